@@ -1,0 +1,69 @@
+"""Fingerprints that tell Snakemake what really changed: code by its meaning, folders by their content."""
+
+import ast
+import hashlib
+import json
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+
+from mrsed.files import read_json, write_json
+
+_PACKAGE_PARENT = Path(__file__).parent.parent
+_DOCUMENTED = (ast.Module, ast.ClassDef, ast.FunctionDef)
+
+
+def digest(value: object) -> str:
+    """Of anything that JSON can hold, whatever the order of its keys."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def _source_of(module: str) -> Path:
+    return _PACKAGE_PARENT / f"{module.replace('.', '/')}.py"
+
+
+@cache
+def _parse(module: str) -> tuple[str, frozenset[str]]:
+    """A module's digest without comments, docstrings or layout, and the modules of ours that it imports."""
+    tree = ast.parse(_source_of(module).read_bytes())
+    imported: set[str] = set()
+    for node in ast.walk(tree):
+        if isinstance(node, _DOCUMENTED) and ast.get_docstring(node, clean=False) is not None:
+            del node.body[0]
+        elif isinstance(node, ast.Import):
+            imported.update(alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            imported.update([f"{node.module}", *(f"{node.module}.{alias.name}" for alias in node.names)])
+    ours = (name for name in imported if name.startswith("mrsed.") and _source_of(name).is_file())
+    return digest(ast.unparse(tree)), frozenset(ours)
+
+
+def imported_modules(module: str) -> set[str]:
+    """The module and all of ours that it imports, directly or not, found without running any."""
+    found, pending = set(), {module}
+    while pending:
+        found.add(name := pending.pop())
+        pending |= _parse(name)[1] - found
+    return found
+
+
+def code_digest(module: str) -> str:
+    return digest({name: _parse(name)[0] for name in imported_modules(module)})
+
+
+def files_digest(root: Path, files: Iterable[Path], memo: Path) -> str:
+    """Of the files' names under `root` and their bytes. `memo` spares rereading those that did not change."""
+    known = read_json(memo) if memo.is_file() else {}
+    current = {}
+    for path in files:
+        name, status = path.relative_to(root).as_posix(), path.stat()
+        # Unlike mtime, ctime cannot be set back.
+        stamp = [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+        if name in known and known[name]["stamp"] == stamp:
+            current[name] = known[name]
+        else:
+            with path.open("rb") as file:
+                current[name] = {"stamp": stamp, "sha256": hashlib.file_digest(file, "sha256").hexdigest()}
+    if current != known:
+        write_json(memo, current)
+    return digest({name: entry["sha256"] for name, entry in current.items()})

@@ -1,0 +1,37 @@
+"""Paths and helpers that all rule files share."""
+
+import re
+import shlex
+import sys
+from pathlib import Path
+
+from mrsed.corpora.settings import SCORED_SPLITS, SPLITS, TRAINING_SPLITS
+from mrsed.digests import code_digest, digest, files_digest
+
+CORPUS = "results/corpora/{corpus}"
+CLASSES = CORPUS + "/classes.json"
+ABOUT = CORPUS + "/about.json"
+CLIPS = CORPUS + "/{split}/clips.tsv"
+LABELS = CORPUS + "/{split}/labels.tsv"
+
+STEP = f"{shlex.quote(sys.executable)} -m mrsed.steps"
+
+
+def code(step):
+    """As a param, reruns a rule when the code that its step imports changes in meaning."""
+    return code_digest(f"mrsed.steps.{step}")
+
+
+def content(root, files):
+    """As a param, reruns a rule when users' files change, whatever their dates say."""
+    memo = Path(".snakemake/mrsed") / f"{digest(str(root))}.json"
+    return files_digest(root, files, memo)
+
+
+def one_of(names):
+    """A wildcard constraint. With no names it matches nothing."""
+    return "|".join(map(re.escape, names)) or "(?!)"
+
+
+def corpora_of_kind(kind):
+    return one_of(name for name, corpus in PLAN.corpora.items() if corpus.kind == kind)
