@@ -1,0 +1,121 @@
+"""Event and segment F1 from sed_eval, which is fed in pieces that keep it quick and change no count."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from mrsed.events import Events, IndexedEvents, Labels
+from mrsed.metrics.intervals import Floats, Indices, overlapping_runs
+from mrsed.metrics.matching import ONSET_REACH, match_partners
+from mrsed.metrics.settings import EVENT_PARAMETERS, SEGMENT_PARAMETERS, SEGMENT_SECONDS
+
+# sed_eval compares every pair in a piece, in Python.
+_LARGEST_PIECE = 40
+
+_Piece: TypeAlias = tuple[list[dict[str, Any]], list[dict[str, Any]]]  # reference and estimated events
+
+
+@dataclass(frozen=True)
+class ClassScores:
+    """From 0 to 1, and 0 where undefined. The macro mean is over the classes that the reference has."""
+
+    f1: dict[str, float]
+    recall: dict[str, float]
+    counts: dict[str, dict[str, int]]  # Nref, Nsys and Ntp
+    macro_f1: float
+    micro_f1: float
+
+
+def event_scores(reference: Labels, estimate: Events, classes: Sequence[str]) -> ClassScores:
+    """Events of other classes are left out. A detection in a recording with no reference events is false."""
+    from sed_eval.sound_event import EventBasedMetrics
+
+    truth, found = _indexed(reference, estimate, classes)
+    both, is_estimate = _joined(truth, found)
+    # Events can match only within a run of close onsets.
+    group = both.recording * len(classes) + both.label
+    piece, _, _ = overlapping_runs(group, both.onset, both.onset + ONSET_REACH)
+
+    # A rapid series of events makes one long run, which is cut between the pairs of a largest matching.
+    crowded = np.bincount(piece)[piece] > _LARGEST_PIECE
+    if crowded.any():
+        partners = match_partners(truth, found, len(classes))
+        pair = np.arange(len(piece))
+        pair[np.flatnonzero(partners >= 0)] = len(partners) + partners[partners >= 0]
+        piece = np.where(crowded, len(piece) + pair, piece)
+
+    # Pieces with one side empty have no pairs to compare, so each side's go in together.
+    estimates = np.bincount(piece, is_estimate)[piece]
+    one_sided = (estimates == 0) | (estimates == np.bincount(piece)[piece])
+    piece = np.where(one_sided, -1 - is_estimate, piece)
+
+    pieces = _pieces(piece, both.label, both.onset, both.offset, is_estimate)
+    return _scores(EventBasedMetrics(event_label_list=["0"], **EVENT_PARAMETERS), pieces, classes)
+
+
+def segment_scores(reference: Labels, estimate: Events, classes: Sequence[str]) -> ClassScores:
+    """As `event_scores`, counting segments of each recording in place of events."""
+    from sed_eval.sound_event import SegmentBasedMetrics
+
+    both, is_estimate = _joined(*_indexed(reference, estimate, classes))
+    first, stop = np.floor(both.onset / SEGMENT_SECONDS), np.ceil(both.offset / SEGMENT_SECONDS)
+    # F1 ignores segments where both sides are silent, so each class's active ones are laid end to end.
+    group = both.label * (both.recording.max(initial=0) + 1) + both.recording
+    run, run_first, run_stop = overlapping_runs(group, first, stop)
+    shift = (np.cumsum(run_stop - run_first) - run_stop)[run]
+    shift -= pd.Series(first + shift).groupby(both.label).transform("min").to_numpy()
+
+    onset, offset = (first + shift) * SEGMENT_SECONDS, (stop + shift) * SEGMENT_SECONDS
+    pieces = _pieces(np.zeros_like(run), both.label, onset, offset, is_estimate)
+    return _scores(SegmentBasedMetrics(event_label_list=["0"], **SEGMENT_PARAMETERS), pieces, classes)
+
+
+def _indexed(reference: Labels, estimate: Events, classes: Sequence[str]) -> list[IndexedEvents]:
+    filenames = list(pd.concat([reference["filename"], estimate["filename"]]).unique())
+    return [IndexedEvents.from_table(table, filenames, classes) for table in (reference, estimate)]
+
+
+def _joined(truth: IndexedEvents, found: IndexedEvents) -> tuple[IndexedEvents, Indices]:
+    """Both in turn, and 1 for each event that is an estimate."""
+    columns = {name: np.concatenate([values, vars(found)[name]]) for name, values in vars(truth).items()}
+    return IndexedEvents(**columns), np.repeat([0, 1], [len(truth.onset), len(found.onset)])
+
+
+def _pieces(
+    piece: Indices, label: Indices, onset: Floats, offset: Floats, is_estimate: Indices
+) -> Iterator[tuple[str, _Piece]]:
+    """Classes go by number, since sed_eval rewrites some names, such as "none"."""
+    pieces: dict[tuple[str, int], _Piece] = {}
+    columns = (piece, label.astype(str), onset, offset, is_estimate)
+    for number, name, start, end, side in zip(*(column.tolist() for column in columns), strict=True):
+        event = {"event_label": name, "onset": start, "offset": end}
+        pieces.setdefault((name, number), ([], []))[side].append(event)
+    return ((name, sides) for (name, _), sides in pieces.items())
+
+
+def _scores(metrics: Any, pieces: Iterable[tuple[str, _Piece]], classes: Sequence[str]) -> ClassScores:
+    numbers = {name: str(number) for number, name in enumerate(classes)}
+    metrics.event_label_list = list(numbers.values())
+    metrics.reset()
+    metrics.empty_system_output_handling = "zero_score"  # or a class never predicted would leave the mean
+    for number, sides in pieces:
+        metrics.event_label_list = [number]  # spares a pass over every other class
+        metrics.evaluate(*sides)
+
+    results = {name: metrics.class_wise_f_measure(number) for name, number in numbers.items()}
+    f1 = {name: float(np.nan_to_num(result["f_measure"])) for name, result in results.items()}
+    counts = {
+        name: {key: int(metrics.class_wise[number][key]) for key in ("Nref", "Nsys", "Ntp")}
+        for name, number in numbers.items()
+    }
+    present = [f1[name] for name in classes if counts[name]["Nref"]]
+    return ClassScores(
+        f1=f1,
+        recall={name: float(np.nan_to_num(result["recall"])) for name, result in results.items()},
+        counts=counts,
+        macro_f1=float(np.mean(present)) if present else 0.0,
+        micro_f1=float(np.nan_to_num(metrics.overall_f_measure()["f_measure"])),
+    )

@@ -1,0 +1,45 @@
+"""Array operations on intervals of time that belong to numbered groups."""
+
+from typing import TypeAlias
+
+import numpy as np
+import numpy.typing as npt
+
+from mrsed.errors import InputError
+
+Indices: TypeAlias = npt.NDArray[np.int64]
+Floats: TypeAlias = npt.NDArray[np.float64]
+
+MAX_PAIRS = 20_000_000
+
+
+def timeline(group: Indices, time: Floats) -> npt.NDArray[np.complex128]:
+    """Keys that sort by group and then by time, as complex numbers do, with no rounding of either."""
+    return group + 1j * time
+
+
+def pairs_in_ranges(first: Indices, stop: Indices) -> tuple[Indices, Indices]:
+    """Every (i, j) with first[i] <= j < stop[i]."""
+    sizes = np.maximum(stop - first, 0)
+    if sizes.sum() > MAX_PAIRS:
+        raise InputError(
+            f"too many events lie on top of one another to be scored ({sizes.sum():,} pairs; the limit is "
+            f"{MAX_PAIRS:,}). Are rows repeated, or do several recordings share a name?"
+        )
+    rows = np.repeat(np.arange(len(sizes)), sizes)
+    return rows, np.arange(len(rows)) + (first - np.cumsum(sizes) + sizes)[rows]
+
+
+def overlapping_runs(group: Indices, start: Floats, end: Floats) -> tuple[Indices, Floats, Floats]:
+    """Chain the intervals that overlap within a group; those that only touch stay apart.
+
+    Returns each interval's run, and each run's start and end. Runs are numbered by group and then by time.
+    """
+    starts = timeline(group, start)
+    order = np.argsort(starts, kind="stable")
+    reach = np.maximum.accumulate(timeline(group, end)[order])
+    opens = np.ones(len(order), bool)
+    opens[1:] = starts[order[1:]] >= reach[:-1]
+    run = np.empty_like(order)
+    run[order] = np.cumsum(opens) - 1
+    return run, start[order[opens]], reach.imag[np.roll(opens, -1)]

@@ -1,0 +1,71 @@
+"""Event matching for inner loops: the counts that sed_eval gives, from arrays."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import maximum_bipartite_matching
+
+from mrsed.events import IndexedEvents
+from mrsed.metrics.intervals import Floats, Indices, pairs_in_ranges, timeline
+from mrsed.metrics.settings import COLLAR_SECONDS, OFFSET_FRACTION
+
+# No pair of onsets further apart than this can pass the collar's test, however it rounds.
+ONSET_REACH = COLLAR_SECONDS + 1e-6
+
+
+def _ratio(numerator: Indices, denominator: Indices) -> Floats:
+    return numerator / np.maximum(denominator, 1)
+
+
+@dataclass(frozen=True)
+class Counts:
+    """Numbers of events, each (recordings, classes)."""
+
+    reference: Indices
+    estimated: Indices
+    matched: Indices
+
+    def f1(self) -> Floats:
+        """Of each class over all recordings; 0 where undefined."""
+        return _ratio(2 * self.matched.sum(0), self.reference.sum(0) + self.estimated.sum(0))
+
+    def recall(self) -> Floats:
+        return _ratio(self.matched.sum(0), self.reference.sum(0))
+
+    def macro_f1(self) -> float:
+        """The mean over the classes that the reference has; 0 if it has none."""
+        present = self.reference.any(0)
+        return float(self.f1()[present].mean()) if present.any() else 0.0
+
+
+def match_partners(reference: IndexedEvents, estimate: IndexedEvents, classes: int) -> Indices:
+    """For each reference event, its estimate's position in a largest matching, or -1."""
+    starts = timeline(estimate.recording * classes + estimate.label, estimate.onset)
+    order = np.argsort(starts, kind="stable")
+    starts = starts[order]
+    group = reference.recording * classes + reference.label
+    rows, nearby = pairs_in_ranges(
+        starts.searchsorted(timeline(group, reference.onset - ONSET_REACH)),
+        starts.searchsorted(timeline(group, reference.onset + ONSET_REACH)),
+    )
+    columns = order[nearby]
+
+    # The same operations as sed_eval's, so that events on a collar's edge fall the same way.
+    offset_collar = np.maximum(COLLAR_SECONDS, OFFSET_FRACTION * (reference.offset - reference.onset))
+    hit = np.abs(reference.onset[rows] - estimate.onset[columns]) <= COLLAR_SECONDS
+    hit &= np.abs(reference.offset[rows] - estimate.offset[columns]) <= offset_collar[rows]
+
+    graph = csr_array((hit[hit], (rows[hit], columns[hit])), shape=(len(group), len(order)))
+    return maximum_bipartite_matching(graph, perm_type="column").astype(np.int64)
+
+
+def match_events(reference: IndexedEvents, estimate: IndexedEvents, recordings: int, classes: int) -> Counts:
+    """Events may come in any order, and either side may be empty."""
+
+    def count(cells: Indices) -> Indices:
+        return np.bincount(cells, minlength=recordings * classes).reshape(recordings, classes)
+
+    cells = reference.recording * classes + reference.label
+    matched = match_partners(reference, estimate, classes) >= 0
+    return Counts(count(cells), count(estimate.recording * classes + estimate.label), count(cells[matched]))
