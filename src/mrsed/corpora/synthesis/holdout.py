@@ -1,0 +1,77 @@
+"""Sets whole source recordings aside for validation, so that it hears nothing that training heard."""
+
+import csv
+import re
+from pathlib import Path
+
+import pandas as pd
+
+from mrsed.corpora.synthesis.layout import BACKGROUND, FOREGROUND
+from mrsed.corpora.synthesis.soundbank import Sound, backgrounds, by_class, refuse
+from mrsed.digests import digest
+from mrsed.errors import InputError
+
+
+def recordings_by_name(sounds: list[Sound]) -> dict[Sound, str]:
+    """56380_4.wav is a piece of recording 56380."""
+    return {sound: re.sub(r"_\d+$", "", Path(sound.path).stem) for sound in sounds}
+
+
+def _read_rows(table: Path) -> list[tuple[str, str]]:
+    try:
+        rows = pd.read_csv(
+            table, sep=None, engine="python", dtype=str, keep_default_na=False, encoding="utf-8-sig"
+        )
+    except (ValueError, csv.Error) as error:
+        raise InputError(f"{table}: cannot be read as a table in UTF-8 ({error})") from error
+    rows = rows.rename(columns=lambda name: name.strip().lower()).fillna("")
+    if not {"path", "source_id"} <= set(rows):
+        raise InputError(f"{table}: its first line must name the columns path and source_id")
+    return list(zip(rows["path"].str.strip(), rows["source_id"].str.strip(), strict=True))
+
+
+def recordings_by_table(sounds: list[Sound], soundbank: Path, table: Path) -> dict[Sound, str]:
+    """The table's paths are relative to it. It may list other files too."""
+    stated: dict[Path, set[str]] = {}
+    for path, recording in _read_rows(table):
+        if recording:
+            stated.setdefault((table.parent / path.replace("\\", "/")).resolve(), set()).add(recording)
+    found = {sound: stated.get((soundbank / sound.path).resolve(), set()) for sound in sounds}
+    refuse(
+        f"{table} must give each sound one source_id, with paths relative to the table",
+        (f"{soundbank / sound.path}: has {len(ids)}" for sound, ids in found.items() if len(ids) != 1),
+    )
+    return {sound: recording for sound, [recording] in found.items()}
+
+
+def _choose(groups: list[set[str]], share: float, seed: int) -> set[str]:
+    """About `share` of each group, and never all of one. A recording may be in several groups."""
+    held: set[str] = set()
+    for group in sorted(groups, key=len):  # the smallest have the least choice
+        wanted = max(1, round(share * len(group)))
+        for recording in sorted(group, key=lambda name: digest([seed, name])):
+            if len(group & held) >= wanted:
+                break
+            if all(other - held != {recording} for other in groups if recording in other):
+                held.add(recording)
+    return held
+
+
+def hold_out(recordings: dict[Sound, str], share: float, seed: int) -> list[Sound]:
+    """Mark the validation sounds. Every class, and the backgrounds, end up on both sides."""
+    if not share:
+        return list(recordings)
+    members = {f"{FOREGROUND}/{name}": sounds for name, sounds in by_class(recordings).items()}
+    members[BACKGROUND] = backgrounds(recordings)
+    groups = {name: {recordings[sound] for sound in sounds} for name, sounds in members.items()}
+    held = _choose(list(groups.values()), share, seed)
+    refuse(
+        "too few source recordings to give training and validation one each. Add sounds, or say which files "
+        "share a recording with the `recordings` setting (without it, NAME_1 and NAME_2 do)",
+        (
+            f"{name}: has only {', '.join(sorted(group))}"
+            for name, group in groups.items()
+            if not group & held
+        ),
+    )
+    return [sound._replace(held_out=recording in held) for sound, recording in recordings.items()]

@@ -1,0 +1,137 @@
+"""A corpus whose clips are synthesised from isolated sounds and backgrounds."""
+
+import os
+from pathlib import Path
+from string import Template
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from mrsed.corpora.settings import CorpusSettings, Split
+from mrsed.errors import InputError
+from mrsed.settings import Seconds, Settings
+
+GENERATED_SOUNDBANKS = Path("results/soundbanks")
+# Fewer clips than this take less time than starting a worker for them.
+CLIPS_A_WORKER = 500
+MOST_WORKERS = 16
+
+
+def locate(setting: str) -> Path:
+    """The path that a setting names, with ~ and $VARIABLES expanded. It must exist."""
+    template = Template(setting)
+    for name in template.get_identifiers():
+        if not os.environ.get(name):
+            raise InputError(f"{setting}: the environment variable {name} is not set")
+    path = Path(template.safe_substitute(os.environ)).expanduser()
+    if not path.exists():
+        raise InputError(f"{path}: no such file or folder")
+    return path
+
+
+def _ascending(bounds: tuple[float, float]) -> tuple[float, float]:
+    if bounds[0] > bounds[1]:
+        raise ValueError("the lower bound comes first")
+    return bounds
+
+
+PathSetting = Annotated[str, Field(min_length=1)]
+ClipCount = Annotated[int, Field(ge=0, le=1_000_000)]
+EventCount = Annotated[int, Field(ge=0, le=1_000)]
+Decibels = Annotated[float, Field(ge=-60, le=60)]
+Semitones = Annotated[float, Field(ge=-24, le=24)]
+PitchRange = Annotated[tuple[Semitones, Semitones], AfterValidator(_ascending)]
+
+
+class _Scenes(Settings):
+    snr_db: Annotated[tuple[Decibels, Decibels], AfterValidator(_ascending)] = (6.0, 30.0)
+    background_lufs: Annotated[float, Field(ge=-70, le=0)] = -55.0
+    max_polyphony: Annotated[int, Field(ge=1)] = 2
+
+
+class UniformScenes(_Scenes):
+    """Class, file and onset are uniform. The defaults are the test scenes."""
+
+    kind: Literal["uniform"] = "uniform"
+    events: Annotated[tuple[EventCount, EventCount], AfterValidator(_ascending)] = (1, 4)
+    class_gap_seconds: Annotated[float, Field(ge=0)] = 0.5
+    end_margin_seconds: Seconds = 0.5  # no event starts this close to the end
+    pitch_semitones: PitchRange | None = None
+
+
+class CooccurrenceScenes(_Scenes):
+    """DESED's recipe of 2020."""
+
+    kind: Literal["cooccurrence"]
+    occurrences: PathSetting  # a file like DESED's event_occurences_train.json
+    pitch_semitones: PitchRange | None = (-3.0, 3.0)
+
+
+def _uniform_by_default(scenes: object) -> object:
+    return {"kind": "uniform"} | scenes if isinstance(scenes, dict) else scenes
+
+
+Scenes = Annotated[
+    UniformScenes | CooccurrenceScenes, Field(discriminator="kind"), BeforeValidator(_uniform_by_default)
+]
+
+
+class ClipCounts(Settings):
+    strong: ClipCount = 2000
+    weak: ClipCount = 0
+    unlabelled: ClipCount = 0
+    validation: ClipCount = 400
+    evaluation: ClipCount = 400
+
+
+class IndexSettings(Settings):
+    """All that decides which sounds serve training and which validation."""
+
+    soundbank: str
+    recordings: str | None
+    validation_share: float
+    seed: int
+
+
+class SplitSettings(CorpusSettings):
+    """All that decides one split's clips, the sounds aside."""
+
+    split: Split
+    clips: int = 0
+    soundbank: str = ""
+    seed: int = 0
+    scenes: Scenes = UniformScenes()
+
+    @property
+    def useful_workers(self) -> int:
+        return min(max(1, self.clips // CLIPS_A_WORKER), MOST_WORKERS)
+
+
+class SoundbankCorpus(CorpusSettings):
+    kind: Literal["soundbank"]
+    title: str
+    soundbank: PathSetting
+    evaluation_soundbank: PathSetting | None = None
+    recordings: PathSetting | None = None
+    validation_share: Annotated[float, Field(ge=0, lt=1)] = 0.2
+    clips: ClipCounts = ClipCounts()
+    seed: Annotated[int, Field(ge=0)] = 0
+    scenes: Scenes = UniformScenes()
+
+    @model_validator(mode="after")
+    def _validation_has_sounds(self) -> Self:
+        if self.clips.validation and not self.validation_share:
+            raise ValueError("with a validation_share of 0, clips.validation must be 0 too")
+        return self
+
+    def of_index(self) -> IndexSettings:
+        return IndexSettings(**self.model_dump(include=set(IndexSettings.model_fields)))
+
+    def of_split(self, split: Split) -> SplitSettings:
+        """Evaluation keeps the default scenes and seed, so that test scenes stay fixed."""
+        clips = getattr(self.clips, split)
+        soundbank = self.evaluation_soundbank if split == "evaluation" else self.soundbank
+        if not (clips and soundbank):
+            return SplitSettings(split=split)
+        shared = {"sample_rate", "clip_seconds"} | (set() if split == "evaluation" else {"seed", "scenes"})
+        return SplitSettings(split=split, clips=clips, soundbank=soundbank, **self.model_dump(include=shared))

@@ -1,0 +1,39 @@
+"""Scenes whose classes, files and onsets are all uniform."""
+
+from numpy.random import RandomState
+
+from mrsed.corpora.synthesis.placement import Placement, cut_at_end, latest_onset, pick, polyphony
+from mrsed.corpora.synthesis.settings import UniformScenes
+from mrsed.corpora.synthesis.soundbank import Sound, backgrounds, by_class
+
+
+class UniformSampler:
+    def __init__(self, scenes: UniformScenes, sounds: list[Sound], clip_seconds: float) -> None:
+        self._scenes = scenes
+        self._classes = list(by_class(sounds).values())
+        self._backgrounds = backgrounds(sounds)
+        self._seconds = clip_seconds
+
+    def background(self, random: RandomState) -> Placement:
+        sound = pick(self._backgrounds, random)
+        return Placement(sound, 0.0, self._seconds, random.uniform(0, max(0, sound.duration - self._seconds)))
+
+    def events(self, random: RandomState) -> list[Placement]:
+        fewest, most = self._scenes.events
+        latest = latest_onset(self._seconds, self._scenes.end_margin_seconds)
+        placed: list[Placement] = []
+        for _ in range(random.randint(fewest, most + 1)):
+            sound = pick(pick(self._classes, random), random)
+            event = cut_at_end(sound, random.uniform(0, latest), self._seconds)
+            if self._fits(event, placed):
+                placed.append(event)
+        return placed
+
+    def _fits(self, event: Placement, placed: list[Placement]) -> bool:
+        gaps = (
+            max(event.onset - other.offset, other.onset - event.offset)
+            for other in placed
+            if other.sound.label == event.sound.label
+        )
+        is_apart = all(gap >= self._scenes.class_gap_seconds for gap in gaps)
+        return is_apart and polyphony([*placed, event]) <= self._scenes.max_polyphony
