@@ -1,0 +1,140 @@
+"""Single files over HTTP: resumed, retried, and given their name only once their checksum is right."""
+
+import hashlib
+import logging
+from collections.abc import Callable
+from http import HTTPStatus
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, TypeVar
+from urllib.parse import urljoin
+
+import requests
+import tenacity
+from filelock import FileLock
+
+from mrsed.corpora.desed.layout import PLACES, Layout
+from mrsed.corpora.desed.settings import Sites
+from mrsed.corpora.settings import Split
+from mrsed.errors import InputError
+
+Result = TypeVar("Result")
+
+# Zenodo throttles clients that do not name themselves. A compressed reply could not be resumed.
+HEADERS = {"User-Agent": f"mrsed/{version('mrsed')}", "Accept-Encoding": "identity"}
+TIMEOUT_SECONDS = (4, 60)  # to connect, and between bytes
+ATTEMPTS = 8
+
+log = logging.getLogger(__name__)
+
+
+class Unreachable(InputError):
+    pass
+
+
+def require_site(url: str, wanted: str) -> None:
+    """Without a network, fail at once instead of retrying."""
+    site = urljoin(url, "/")
+    try:
+        requests.head(site, headers=HEADERS, timeout=TIMEOUT_SECONDS)
+    except requests.ConnectionError as error:
+        raise Unreachable(
+            f"cannot reach {site} to download DESED's {wanted}. Check the network, or name a copy of DESED "
+            "that has it with `--config desed_root=DIR`. `make demo` needs no download."
+        ) from error
+    except requests.Timeout:
+        log.warning("%s is slow to answer", site)
+
+
+def _may_pass(error: BaseException) -> bool:
+    if isinstance(error, requests.HTTPError):
+        status = error.response.status_code
+        return status in (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS) or status >= 500
+    return isinstance(error, requests.RequestException)
+
+
+def _patiently(request: Callable[[], Result], url: str, sites: Sites) -> Result:
+    def pause(state: Any) -> float:
+        error = state.outcome.exception()
+        asked = error.response.headers.get("Retry-After", "") if isinstance(error, requests.HTTPError) else ""
+        return int(asked) if asked.isdigit() else sites.retry_seconds * 2 ** (state.attempt_number - 1)
+
+    def report(state: Any) -> None:
+        log.warning("%s: %s; trying again in %.0f s", url, state.outcome.exception(), state.upcoming_sleep)
+
+    retrying = tenacity.Retrying(
+        retry=tenacity.retry_if_exception(_may_pass),
+        stop=tenacity.stop_after_attempt(ATTEMPTS),
+        wait=pause,
+        before_sleep=report,
+        reraise=True,
+    )
+    try:
+        return retrying(request)
+    except requests.RequestException as error:
+        raise InputError(f"{url}: could not be downloaded ({error}). A rerun goes on from here.") from error
+
+
+def get_json(url: str, sites: Sites) -> Any:
+    def request() -> Any:
+        response = requests.get(url, headers=HEADERS, timeout=TIMEOUT_SECONDS)
+        response.raise_for_status()
+        return response.json()
+
+    return _patiently(request, url, sites)
+
+
+def _resume(url: str, partial: Path) -> None:
+    offset = partial.stat().st_size if partial.exists() else 0
+    headers = HEADERS | ({"Range": f"bytes={offset}-"} if offset else {})
+    with requests.get(url, headers=headers, timeout=TIMEOUT_SECONDS, stream=True) as response:
+        if offset and response.status_code == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
+            return  # all of it is here
+        response.raise_for_status()
+        # A server that ignores Range sends the whole file.
+        with partial.open("ab" if response.status_code == HTTPStatus.PARTIAL_CONTENT else "wb") as file:
+            file.writelines(response.iter_content(1 << 16))
+
+
+def _matches(path: Path, checksum: str) -> bool:
+    algorithm, expected = checksum.split(":")
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, algorithm).hexdigest() == expected
+
+
+def download(url: str, path: Path, checksum: str, sites: Sites) -> None:
+    """`checksum` is ALGORITHM:HEX. The caller holds a lock on `path`."""
+    if path.exists():
+        if not _matches(path, checksum):
+            raise InputError(f"{path}: is not the file that {url} gave; move it away and run again")
+        return
+    partial = path.with_name(f".{path.name}.part")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    log.info("Downloading %s", url)
+    for _ in range(2):
+        _patiently(lambda: _resume(url, partial), url, sites)
+        if _matches(partial, checksum):
+            partial.rename(path)
+            return
+        partial.unlink()
+    raise InputError(f"{url}: arrived twice with a wrong checksum (expected {checksum})")
+
+
+def site_lock(layout: Layout, site: str) -> FileLock:
+    """One connection to a site, among all the jobs and workflows that share a store."""
+    return FileLock(layout.corpus.store / ".locks" / site)
+
+
+def fetch_labels(layout: Layout, split: Split) -> Path:
+    """A real split's label file: the copy's, or else the paper's."""
+    if copied := layout.copied_labels(split):
+        return copied
+    corpus, path = layout.corpus, layout.stored_labels(split)
+    url = f"{corpus.sites.labels}/metadata/{PLACES[split].labels}"
+    if split == "validation" and layout.has_corrected_validation():
+        log.info("Using the paper's validation labels. To use your copy's, set corrected_validation: true.")
+    with site_lock(layout, "labels"):
+        if not path.exists():
+            require_site(url, f"{split} labels")
+        download(url, path, f"sha256:{corpus.label_sha256[split]}", corpus.sites)
+    return path

@@ -1,0 +1,181 @@
+"""Where each piece of DESED is: in the user's copy if it has it, otherwise in the store.
+
+The store is laid out like a dcase20_task4 copy. Planning calls all of this, so it reads no audio.
+"""
+
+import hashlib
+import math
+import re
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from mrsed.corpora.desed.settings import DesedCorpus
+from mrsed.corpora.settings import About, Split
+from mrsed.errors import InputError
+
+CLASS_NAMES = (
+    "Alarm_bell_ringing",
+    "Blender",
+    "Cat",
+    "Dishes",
+    "Dog",
+    "Electric_shaver_toothbrush",
+    "Frying",
+    "Running_water",
+    "Speech",
+    "Vacuum_cleaner",
+)
+
+
+class Place(NamedTuple):
+    labels: str  # under metadata/
+    audio: str  # under audio/
+    clips: int  # in the paper
+
+
+PLACES: dict[Split, Place] = {
+    "weak": Place("train/weak.tsv", "train/weak", 1578),
+    "unlabelled": Place("train/unlabel_in_domain.tsv", "train/unlabel_in_domain", 14412),
+    "strong": Place("train/synthetic20/soundscapes.tsv", "train/synthetic20/soundscapes", 2584),
+    "validation": Place("validation/validation.tsv", "validation", 1168),
+    "evaluation": Place("eval/public.tsv", "eval/public", 692),
+}
+CORRECTED_VALIDATION_ROWS = 4239
+
+# What the synthetic set is rendered from: a folder under audio/train/, and the files that show it is there.
+Ingredient = Literal["jams", "foreground", "background"]
+INGREDIENTS: dict[Ingredient, tuple[str, str]] = {
+    "jams": ("synthetic20/soundscapes", "*.jams"),
+    "foreground": ("soundbank/foreground", "*/*.wav"),
+    "background": ("soundbank/background", "sins/*.wav"),
+}
+
+
+def visible(folder: Path, pattern: str) -> list[Path]:
+    """Without macOS's `._NAME` files and unfinished ones."""
+    return sorted(path for path in folder.glob(pattern) if not path.name.startswith("."))
+
+
+def _mentioned_clips(table: Path) -> list[str]:
+    """The file name in each row, found without the imports that reading labels takes."""
+    return re.findall(r"[\w.-]+\.wav", table.read_bytes().replace(b"\0", b"").decode("latin-1"), re.ASCII)
+
+
+def clip_names(table: Path) -> list[str]:
+    return sorted(set(_mentioned_clips(table))) if table.is_file() else []
+
+
+def shard_count(corpus: DesedCorpus, split: Split) -> int:
+    return 1 if split == "evaluation" else math.ceil(PLACES[split].clips / corpus.shard_clips)
+
+
+class Layout:
+    def __init__(self, corpus: DesedCorpus) -> None:
+        self.corpus = corpus
+        self.root = corpus.root
+
+    def stored_labels(self, split: Split) -> Path:
+        return self.corpus.store / "metadata" / PLACES[split].labels
+
+    def stored_audio(self, split: Split) -> Path:
+        return self.corpus.store / "audio" / PLACES[split].audio
+
+    def stored_ingredient(self, ingredient: Ingredient) -> Path:
+        return self.corpus.store / "audio/train" / INGREDIENTS[ingredient][0]
+
+    def unavailable(self, split: Split) -> Path:
+        """The list of clips that the video site would not give."""
+        return self.corpus.store / "unavailable" / f"{split}.tsv"
+
+    def _copied_synthetic(self) -> tuple[Path, Path] | None:
+        """The label file and audio folder of the rendered set to use, if the copy has it."""
+        if self.root is None:
+            return None
+        names = ["synthetic21_train", "synthetic20_train"] if self.corpus.later_synthetic else ["synthetic20"]
+        for top in (self.root, self.root / "dcase_synth"):
+            for name in names:
+                labels = top / "metadata/train" / name / "soundscapes.tsv"
+                audio = top / "audio/train" / name / "soundscapes"
+                if labels.is_file() and any(audio.parent.glob("soundscapes*/*.wav")):
+                    return labels, audio
+        if self.corpus.later_synthetic:
+            raise InputError(f"{self.root}: later_synthetic is set, but there is no synthetic21_train here")
+        return None
+
+    def _is_papers(self, split: Split, labels: Path) -> bool:
+        return hashlib.sha256(labels.read_bytes()).hexdigest() == self.corpus.label_sha256[split]
+
+    def has_corrected_validation(self) -> bool:
+        """Known by their length, or by DESED_task's folders, so that an edited file is known too."""
+        if (
+            self.root is None
+            or not (labels := self.root / "metadata" / PLACES["validation"].labels).is_file()
+        ):
+            return False
+        return not self._is_papers("validation", labels) and (
+            len(_mentioned_clips(labels)) == CORRECTED_VALIDATION_ROWS
+            or any(self.root.glob("audio/validation/validation*/"))
+        )
+
+    def copied_labels(self, split: Split) -> Path | None:
+        """The copy's label file, if it is to be used."""
+        if self.root is None:
+            return None
+        if split == "strong":
+            return synthetic[0] if (synthetic := self._copied_synthetic()) else None
+        if split == "validation" and self.has_corrected_validation() and not self.corpus.corrected_validation:
+            return None
+        labels = self.root / "metadata" / PLACES[split].labels
+        return labels if labels.is_file() else None
+
+    def labels(self, split: Split) -> Path:
+        return self.copied_labels(split) or self.stored_labels(split)
+
+    def copied_audio(self, split: Split) -> dict[str, Path]:
+        """By file name. An original is preferred to DESED_task's 16 kHz version of it."""
+        if self.root is None:
+            return {}
+        if split == "strong":
+            folders = [synthetic[1]] if (synthetic := self._copied_synthetic()) else []
+        else:
+            folder = self.root / "audio" / PLACES[split].audio
+            folders = [folder / "validation", folder] if split == "validation" else [folder]
+        folders = [folder.with_name(f"{folder.name}_16k") for folder in folders] + folders
+        return {path.name: path for folder in folders for path in visible(folder, "*.wav")}
+
+    def audio(self, split: Split) -> dict[str, Path]:
+        return {path.name: path for path in visible(self.stored_audio(split), "*.wav")} | self.copied_audio(
+            split
+        )
+
+    def ingredient_folders(self, ingredient: Ingredient) -> list[Path]:
+        """A copy may have two: DESED's tools move a tenth of the soundbank into validation/."""
+        folder, pattern = INGREDIENTS[ingredient]
+        tops = (self.root, self.root.parent / "synthetic") if self.root else ()
+        copied = [top / "audio" / part / folder for top in tops for part in ("train", "validation")]
+        return [path for path in copied if any(path.glob(pattern))] or [self.stored_ingredient(ingredient)]
+
+    def ingredient_files(self, ingredient: Ingredient) -> list[Path]:
+        pattern = INGREDIENTS[ingredient][1]
+        return [path for folder in self.ingredient_folders(ingredient) for path in visible(folder, pattern)]
+
+    def copied_ingredient(self, ingredient: Ingredient) -> list[Path]:
+        stored = self.ingredient_folders(ingredient) == [self.stored_ingredient(ingredient)]
+        return [] if stored else self.ingredient_files(ingredient)
+
+    def about(self) -> About:
+        notes = []
+        for split, place in PLACES.items():
+            if (labels := self.copied_labels(split)) is None:
+                continue
+            count = len(clip_names(labels))
+            if split == "strong" and self.corpus.later_synthetic:
+                notes.append(f"The synthetic set is a later one of {count:,} clips, not the paper's.")
+            elif split == "strong":
+                if count != place.clips:
+                    notes.append(f"The synthetic set has {count:,} clips; the paper's has {place.clips:,}.")
+            elif split == "validation" and self.has_corrected_validation():
+                notes.append("The validation labels are DESED_task's corrected ones, not the paper's.")
+            elif not self._is_papers(split, labels):
+                notes.append(f"The copy's {labels.name} differs from the paper's.")
+        return About(title="DESED", is_desed=True, notes=tuple(notes))

@@ -1,0 +1,120 @@
+"""One clip from YouTube. The whole sound track is fetched and cut here: a cut by the site starts early."""
+
+import logging
+import re
+import shutil
+import time
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import yt_dlp
+
+from mrsed.audio import Samples, stream_audio
+from mrsed.corpora.desed.settings import Sites
+from mrsed.errors import InputError
+
+SAMPLE_RATE = 44_100  # as DESED's own tools store clips
+ATTEMPTS = 3
+
+Cause = Literal["throttled", "failed", "restricted", "gone"]
+# The first match counts: the site's throttle message begins with "Video unavailable".
+_CAUSES: dict[Cause, str] = {
+    "throttled": r"try again later|rate-limited|not a bot|captcha|HTTP Error 429|IP is likely being blocked",
+    "failed": r"JavaScript runtime|PO Token|not available on this app",
+    "restricted": r"in your country|confirm your age|age-restricted|members",
+    "gone": r"video (is )?unavailable|no longer available|video is not available|private video|video is private"
+    r"|been removed|terminated|copyright",
+}
+# The id is taken by position, as it may hold underscores.
+_CLIP_NAME = re.compile(r"Y([\w-]{11})_(\d+\.\d+)_(\d+\.\d+)\.wav")
+
+log = logging.getLogger(__name__)
+
+
+class Refusal(Exception):
+    def __init__(self, cause: Cause, message: str) -> None:
+        super().__init__(" ".join(message.split()))
+        self.cause = cause
+
+
+def cause_of(message: str) -> Cause:
+    return next(
+        (cause for cause, text in _CAUSES.items() if re.search(text, message, re.IGNORECASE)), "failed"
+    )
+
+
+def cut(track: Path, start: float, end: float) -> Samples:
+    """Shorter than asked if the track ends first, as some of DESED's clips are."""
+    first, last = round(start * SAMPLE_RATE), round(end * SAMPLE_RATE)
+    pieces, position = [np.empty(0, np.float32)], 0
+    for block in stream_audio(track, SAMPLE_RATE):
+        pieces.append(block[max(first - position, 0) : last - position].copy())
+        position += len(block)
+        if position >= last:
+            break
+    return np.concatenate(pieces)
+
+
+class _Quiet:
+    """yt-dlp's logger. It repeats warnings for each video; its errors arrive as exceptions too."""
+
+    def __init__(self) -> None:
+        self.warned: set[str] = set()
+
+    def warning(self, message: str) -> None:
+        if (text := re.sub(r"^\[\w+\] [\w-]{11}: ", "", message)) not in self.warned:
+            self.warned.add(text)
+            log.warning("yt-dlp: %s", text)
+
+    debug = error = staticmethod(log.debug)
+
+
+class VideoSite:
+    def __init__(self, sites: Sites, scratch: Path) -> None:
+        self.sites = sites
+        self.scratch = scratch
+        self.last_request = -np.inf
+        self.downloader = yt_dlp.YoutubeDL(
+            {
+                "format": "bestaudio[protocol^=http]/bestaudio/best",
+                "paths": {"home": str(scratch)},
+                # PyAV goes by a file's content, so one suffix serves for every format.
+                "outtmpl": "track.mkv",
+                "fixup": "never",  # it would need ffmpeg
+                "allowed_extractors": ["youtube", "generic"],
+                "cookiefile": sites.cookies and str(sites.cookies.expanduser()),
+                "retries": ATTEMPTS,
+                "skip_unavailable_fragments": False,  # a gap would shift the labels
+                "logger": _Quiet(),
+                "color": "no_color",
+            }
+        )
+
+    def _attempt(self, video: str, start: float, end: float) -> Samples:
+        time.sleep(max(0, self.last_request + self.sites.video_seconds - time.monotonic()))
+        self.last_request = time.monotonic()
+        # What a killed job left is another video's, and must not be resumed.
+        shutil.rmtree(self.scratch, ignore_errors=True)
+        try:
+            self.downloader.extract_info(f"{self.sites.videos}/watch?v={video}")
+            samples = cut(self.scratch / "track.mkv", start, end)
+        except (yt_dlp.DownloadError, InputError) as error:
+            raise Refusal(cause_of(str(error)), str(error)) from error
+        finally:
+            shutil.rmtree(self.scratch, ignore_errors=True)
+        if not samples.any():
+            raise Refusal("gone", f"the video has no sound from {start:g} to {end:g} s")
+        return samples
+
+    def clip(self, name: str) -> Samples:
+        if not (match := _CLIP_NAME.fullmatch(name)):
+            raise Refusal("gone", "the name holds no video id")
+        span = match[1], float(match[2]), float(match[3])
+        for _ in range(ATTEMPTS - 1):
+            try:
+                return self._attempt(*span)
+            except Refusal as refusal:
+                if refusal.cause != "failed":
+                    raise
+        return self._attempt(*span)

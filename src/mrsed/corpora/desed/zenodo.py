@@ -1,0 +1,125 @@
+"""DESED's archives on Zenodo. One is on disk at a time, and only its wanted members are kept."""
+
+import logging
+import re
+import shutil
+import tarfile
+import zipfile
+from collections.abc import Callable, Iterator
+from fnmatch import fnmatch
+from pathlib import Path
+from typing import IO, Literal, NamedTuple
+
+from mrsed.corpora.desed.download import download, get_json, require_site, site_lock
+from mrsed.corpora.desed.layout import Ingredient, Layout
+from mrsed.errors import InputError
+
+log = logging.getLogger(__name__)
+
+# One part of a path. It cannot be `..`, so no member lands outside its folder, nor macOS's `._NAME`.
+_PART = r"[^./][^/]*"
+
+
+class Source(NamedTuple):
+    record: int
+    archives: str  # a glob
+    members: str  # the end of a wanted member's path, as top folders vary; the group is its new name
+
+
+SOURCES = {
+    "evaluation": Source(4560759, "DESED_public_eval.tar.gz", rf"audio/eval/public/({_PART}\.wav)"),
+    "jams": Source(3713328, "DESED_synth_dcase20_train_jams.tar.gz", rf"({_PART}\.jams)"),
+    "foreground": Source(
+        4307908, "DESED_synth_soundbank.tar.gz", rf"train/soundbank/foreground/({_PART}/{_PART}\.wav)"
+    ),
+    "background": Source(1247102, "DCASE2018-task5-dev.audio.*.zip", rf"audio/({_PART}\.wav)"),
+}
+SINS_INDEX = Source(1247102, "DCASE2018-task5-dev.meta.zip", r"(meta\.txt)")
+
+
+def _files(archive: Path) -> Iterator[tuple[str, IO[bytes]]]:
+    """Regular files only: a link is never followed or made."""
+    if archive.suffix == ".zip":
+        with zipfile.ZipFile(archive) as zipped:
+            for name in zipped.namelist():
+                with zipped.open(name) as file:
+                    yield name, file
+    else:
+        with tarfile.open(archive, "r|gz") as tar:
+            for member in tar:
+                if member.isfile() and (content := tar.extractfile(member)):
+                    yield member.name, content
+
+
+def extract(archive: Path, members: str, folder: Path, wanted: Callable[[str], bool] = bool) -> None:
+    for name, file in _files(archive):
+        if (match := re.search(rf"(?:^|/){members}\Z", name)) and wanted(match[1]):
+            path = folder / match[1]
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with path.open("wb") as copy:
+                shutil.copyfileobj(file, copy)
+
+
+def _checksums(layout: Layout, source: Source) -> dict[str, str]:
+    """By archive name. Zenodo has used two sets of field names, and MD5 with and without its prefix."""
+    url = f"{layout.corpus.sites.zenodo}/api/records/{source.record}"
+    listed = {
+        file.get("key") or file["filename"]: "md5:" + file["checksum"].removeprefix("md5:")
+        for file in get_json(url, layout.corpus.sites).get("files", [])
+    }
+    matching = {
+        name: listed[name] for name in sorted(listed) if fnmatch(name, source.archives) and "/" not in name
+    }
+    if not matching:
+        raise InputError(f"{url}: lists no {source.archives}")
+    return matching
+
+
+def _unpack(
+    layout: Layout, source: Source, work: Path, folder: Path, wanted: Callable[[str], bool] = bool
+) -> None:
+    """Each archive leaves a mark in `work`, so that an interrupted run repeats none."""
+    sites, checksums = layout.corpus.sites, _checksums(layout, source)
+    for number, (name, checksum) in enumerate(checksums.items(), 1):
+        archive, done = work / name, work / f"{name}.done"
+        if not done.exists():
+            log.info("Archive %d of %d", number, len(checksums))
+            download(
+                f"{sites.zenodo}/records/{source.record}/files/{name}?download=1", archive, checksum, sites
+            )
+            extract(archive, source.members, folder, wanted)
+            done.touch()
+        archive.unlink(missing_ok=True)
+    if not folder.exists():
+        raise InputError(
+            f"Zenodo record {source.record}: {source.archives} holds nothing like {source.members}"
+        )
+
+
+def _unpack_sins(layout: Layout, work: Path, folder: Path) -> None:
+    """DESED's backgrounds are the clips of class `other`."""
+    _unpack(layout, SINS_INDEX, work, work / "index")
+    rows = (line.split("\t") for line in (work / "index/meta.txt").read_text().splitlines())
+    names = {Path(row[0]).name for row in rows if row[1:2] == ["other"]}
+    _unpack(layout, SOURCES["background"], work, folder, names.__contains__)
+    if absent := names - {path.name for path in folder.iterdir()}:
+        raise InputError(
+            f"the SINS archives lack {len(absent)} of {len(names)} backgrounds, such as {min(absent)}"
+        )
+
+
+def fetch_archives(layout: Layout, part: Ingredient | Literal["evaluation"]) -> None:
+    """The part's folder in the store appears whole or not at all."""
+    folder = layout.stored_audio(part) if part == "evaluation" else layout.stored_ingredient(part)
+    work = layout.corpus.store / "unfinished" / part
+    with site_lock(layout, "zenodo"):
+        if folder.exists():
+            return
+        require_site(layout.corpus.sites.zenodo, f"{part} files")
+        if part == "background":
+            _unpack_sins(layout, work, work / "files/sins")
+        else:
+            _unpack(layout, SOURCES[part], work, work / "files")
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        (work / "files").rename(folder)
+        shutil.rmtree(work)
