@@ -1,0 +1,139 @@
+"""A delimited text file as people and spreadsheets save it: its header, and its rows with their lines."""
+
+import csv
+import io
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from mrsed.errors import InputError
+
+MAX_BYTES = 100_000_000
+MAX_LINES = 2_000_000
+MAX_SECONDS = 1_000_000
+
+# A comma may be a decimal mark and a space part of a name, so they come last.
+DELIMITERS = "\t;|, "
+_OPENING_LINES = 30
+_UNIT = re.compile(r" (in )?(s|secs?|seconds)$")
+_NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
+
+
+def read_text(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror})") from error
+    if len(data) > MAX_BYTES or max(data.count(b"\n"), data.count(b"\r")) > MAX_LINES:
+        raise InputError(f"{path}: is over the limit of {MAX_BYTES // 10**6} MB or {MAX_LINES:,} lines")
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}, line {line}: is not UTF-8 text; save it as CSV UTF-8") from error
+
+
+def is_number(cell: str) -> bool:
+    return _NUMBER.fullmatch(cell) is not None
+
+
+def plain_name(cell: str) -> str:
+    """A column's name without case, punctuation or the unit: `Begin Time (s)` is `begin time`."""
+    return _UNIT.sub("", " ".join(re.findall(r"[^\W_]+", cell.lower())))
+
+
+def _cells(row: Sequence[str]) -> list[str]:
+    cells = [cell.strip() for cell in row]
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells
+
+
+def opening_rows(text: str) -> Iterator[tuple[int, str, list[str]]]:
+    """The first lines, numbered, as each delimiter would split them."""
+    lines = io.StringIO(text[: csv.field_size_limit()], newline="").readlines()
+    for number, line in enumerate(lines[:_OPENING_LINES], 1):
+        for delimiter in DELIMITERS:
+            yield (
+                number,
+                delimiter,
+                _cells(next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))),
+            )
+
+
+@dataclass
+class Sheet:
+    path: Path
+    text: str
+    delimiter: str
+    header: list[str]
+    line: int  # the last one read, which errors name
+    _decimal_marks: dict[bool, str] = field(default_factory=dict)
+
+    def error(self, cause: str) -> InputError:
+        return InputError(f"{self.path}, line {self.line}: {cause}")
+
+    def column(self, names: Sequence[str]) -> int | None:
+        """The column with the first of these names, or else the only one with any of the others."""
+        plain = [plain_name(cell) for cell in self.header]
+        wanted = names[:1] if names[0] in plain else names
+        found = [index for index, name in enumerate(plain) if name in wanted]
+        if len(found) > 1:
+            rivals = " and ".join(repr(self.header[index]) for index in found)
+            raise self.error(f"columns {rivals} compete; name only one of them {names[0].replace(' ', '_')}")
+        return found[0] if found else None
+
+    def rows(self) -> Iterator[list[str]]:
+        """Those below `line`, as wide as the header, less blank rows, comments and repeated headers."""
+        file, skipped, width = io.StringIO(self.text, newline=""), self.line, len(self.header)
+        for _ in range(skipped):
+            file.readline()
+        reader = csv.reader(file, delimiter=self.delimiter, skipinitialspace=True, strict=True)
+        self.line += 1
+        try:
+            for row in reader:
+                cells = _cells(row)
+                if cells and cells != self.header and not cells[0].startswith("# "):
+                    if len(cells) > width:
+                        raise self.error(
+                            f"has {len(cells)} cells for {width} columns ({', '.join(self.header)}); "
+                            f"put quotes round any cell that holds {self.delimiter!r}"
+                        )
+                    yield cells + [""] * (width - len(cells))
+                self.line = skipped + reader.line_num + 1
+        except csv.Error as error:
+            raise self.error(f"has a stray quotation mark or an overlong cell ({error})") from error
+
+    def seconds(self, cell: str, name: str) -> float:
+        """With a decimal point or a decimal comma. A file that has both may mean thousands by one."""
+        if not is_number(cell):
+            raise self.error(f"{name} {cell!r} is not a number of seconds" if cell else f"has no {name}")
+        if (comma := "," in cell) or "." in cell:
+            self._decimal_marks[comma] = cell
+            if other := self._decimal_marks.get(not comma):
+                raise self.error(
+                    f"{cell} and {other} have different decimal marks; use one, and no thousands mark"
+                )
+        seconds = float(cell.replace(",", "."))
+        if not 0 <= seconds <= MAX_SECONDS:
+            raise self.error(f"{name} {cell} is not between 0 and {MAX_SECONDS:,} seconds")
+        return seconds
+
+
+def find_header(path: Path, text: str, roles: Mapping[str, Collection[str]]) -> Sheet | None:
+    """The header is the opening line that names the most roles; any lines above it are titles."""
+
+    def named(row: tuple[int, str, list[str]]) -> int:
+        _, delimiter, cells = row
+        plain = {plain_name(cell) for cell in cells}
+        count = sum(not plain.isdisjoint(names) for names in roles.values())
+        is_prose = delimiter == " " and count < len(cells)
+        return 0 if is_prose or any(map(is_number, cells)) else count
+
+    best = max(opening_rows(text), key=named, default=None)
+    if best is None or not named(best):
+        return None
+    line, delimiter, header = best
+    return Sheet(path, text, delimiter, header, line)
