@@ -1,12 +1,16 @@
 """Event and segment F1 from sed_eval, which is fed in pieces that keep it quick and change no count."""
 
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from importlib import import_module
+from types import ModuleType
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
+from mrsed.errors import InputError
 from mrsed.events import Events, IndexedEvents, Labels
 from mrsed.metrics.intervals import Floats, Indices, overlapping_runs
 from mrsed.metrics.matching import ONSET_REACH, match_partners
@@ -14,6 +18,7 @@ from mrsed.metrics.settings import EVENT_PARAMETERS, SEGMENT_PARAMETERS, SEGMENT
 
 # sed_eval compares every pair in a piece, in Python.
 _LARGEST_PIECE = 40
+MAX_ACTIVE_SEGMENTS = 20_000_000
 
 _Piece: TypeAlias = tuple[list[dict[str, Any]], list[dict[str, Any]]]  # reference and estimated events
 
@@ -31,8 +36,6 @@ class ClassScores:
 
 def event_scores(reference: Labels, estimate: Events, classes: Sequence[str]) -> ClassScores:
     """Events of other classes are left out. A detection in a recording with no reference events is false."""
-    from sed_eval.sound_event import EventBasedMetrics
-
     truth, found = _indexed(reference, estimate, classes)
     both, is_estimate = _joined(truth, found)
     # Events can match only within a run of close onsets.
@@ -53,24 +56,33 @@ def event_scores(reference: Labels, estimate: Events, classes: Sequence[str]) ->
     piece = np.where(one_sided, -1 - is_estimate, piece)
 
     pieces = _pieces(piece, both.label, both.onset, both.offset, is_estimate)
-    return _scores(EventBasedMetrics(event_label_list=["0"], **EVENT_PARAMETERS), pieces, classes)
+    return _scores(_sed_eval().EventBasedMetrics([], **EVENT_PARAMETERS), pieces, classes)
 
 
 def segment_scores(reference: Labels, estimate: Events, classes: Sequence[str]) -> ClassScores:
     """As `event_scores`, counting segments of each recording in place of events."""
-    from sed_eval.sound_event import SegmentBasedMetrics
-
     both, is_estimate = _joined(*_indexed(reference, estimate, classes))
     first, stop = np.floor(both.onset / SEGMENT_SECONDS), np.ceil(both.offset / SEGMENT_SECONDS)
     # F1 ignores segments where both sides are silent, so each class's active ones are laid end to end.
     group = both.label * (both.recording.max(initial=0) + 1) + both.recording
     run, run_first, run_stop = overlapping_runs(group, first, stop)
-    shift = (np.cumsum(run_stop - run_first) - run_stop)[run]
+    lengths = run_stop - run_first
+    if lengths.sum() > MAX_ACTIVE_SEGMENTS:
+        raise InputError(
+            f"the events cover over {MAX_ACTIVE_SEGMENTS:,} segments; are their times in seconds?"
+        )
+    shift = (np.cumsum(lengths) - run_stop)[run]
     shift -= pd.Series(first + shift).groupby(both.label).transform("min").to_numpy()
 
     onset, offset = (first + shift) * SEGMENT_SECONDS, (stop + shift) * SEGMENT_SECONDS
     pieces = _pieces(np.zeros_like(run), both.label, onset, offset, is_estimate)
-    return _scores(SegmentBasedMetrics(event_label_list=["0"], **SEGMENT_PARAMETERS), pieces, classes)
+    return _scores(_sed_eval().SegmentBasedMetrics([], **SEGMENT_PARAMETERS), pieces, classes)
+
+
+def _sed_eval() -> ModuleType:
+    """Imported late since that is slow, and without its warning about pkg_resources."""
+    with warnings.catch_warnings(action="ignore"):
+        return import_module("sed_eval.sound_event")
 
 
 def _indexed(reference: Labels, estimate: Events, classes: Sequence[str]) -> list[IndexedEvents]:
