@@ -13,6 +13,7 @@ from mrsed.corpora.desed import pending as desed_pending
 DESED_FETCHED = CORPUS + "/{split}/fetched/{shard}"
 DESED_INGREDIENT = CORPUS + "/strong/fetched/{ingredient}"
 DESED_RENDERED = CORPUS + "/strong/audio"
+DESED_DRAWN = CORPUS + "/strong/drawn"
 
 # File locks enforce these limits; the resources keep waiting jobs from holding a core.
 workflow.register_resource("zenodo", 1)
@@ -28,8 +29,16 @@ def desed_settings(wc, output):
     return PLAN.corpora[wc.corpus].model_dump_json()
 
 
-def desed_is_rendered(wc):
-    return wc.split == "strong" and not desed(wc).copied_labels("strong")
+def desed_made_audio(wc):
+    """The folder in which the workflow makes the split's audio, if it does."""
+    if wc.split != "strong" or desed(wc).copied_labels("strong"):
+        return None
+    return DESED_DRAWN if desed(wc).corpus.drawn else DESED_RENDERED
+
+
+def desed_label_sources(wc):
+    jams = DESED_INGREDIENT.replace("{ingredient}", "jams")
+    return {DESED_DRAWN: DESED_DRAWN, DESED_RENDERED: jams, None: []}[desed_made_audio(wc)]
 
 
 def desed_list(wc):
@@ -46,7 +55,7 @@ def desed_copied(files):
 
 def desed_audio_sources(wc):
     if wc.split == "strong":
-        return DESED_RENDERED if desed_is_rendered(wc) else []
+        return desed_made_audio(wc) or []
     shards = range(desed_layout.shard_count(PLAN.corpora[wc.corpus], wc.split))
     return expand(DESED_FETCHED, shard=shards, allow_missing=True)
 
@@ -68,6 +77,7 @@ localrules:
     desed_labels,
     desed_fetch,
     desed_ingredient,
+    desed_occurrences,
 
 
 rule desed_classes:
@@ -151,9 +161,45 @@ rule desed_render:
         "{STEP}.desed_render --log {log:q} --settings {params.settings:q} --folder {output:q}"
 
 
+rule desed_occurrences:
+    output:
+        CORPUS + "/strong/occurrences.json",
+    log:
+        CORPUS + "/logs/occurrences.log",
+    wildcard_constraints:
+        corpus=corpora_of_kind("desed"),
+    params:
+        settings=desed_settings,
+        sha256=lambda wc: desed(wc).corpus.occurrences_sha256,
+    shell:
+        "{STEP}.desed_occurrences --log {log:q} --settings {params.settings:q} --sha256 {params.sha256:q}"
+        " --occurrences {output:q}"
+
+
+rule desed_draw:
+    input:
+        expand(DESED_INGREDIENT, ingredient=desed_layout.SOUNDS, allow_missing=True),
+        occurrences=rules.desed_occurrences.output,
+    output:
+        directory(DESED_DRAWN),
+    log:
+        CORPUS + "/logs/draw.log",
+    wildcard_constraints:
+        corpus=corpora_of_kind("desed"),
+    threads: 4
+    params:
+        settings=desed_settings,
+        drawn=lambda wc: desed(wc).corpus.drawn.model_dump_json(),
+        sample_rate=lambda wc: desed(wc).corpus.sample_rate,
+        code=code("desed_draw"),
+    shell:
+        "{STEP}.desed_draw --log {log:q} --settings {params.settings:q} --drawn {params.drawn:q}"
+        " --occurrences {input.occurrences:q} --folder {output:q} --workers {threads}"
+
+
 rule desed_labels:
     input:
-        lambda wc: DESED_INGREDIENT.replace("{ingredient}", "jams") if desed_is_rendered(wc) else [],
+        desed_label_sources,
     output:
         LABELS,
     log:
@@ -164,11 +210,12 @@ rule desed_labels:
     params:
         settings=desed_settings,
         wanted=desed_list,
+        drawn=lambda wc, input: ["--drawn", *input] if desed_made_audio(wc) == DESED_DRAWN else [],
         copied=lambda wc: desed_copied([desed(wc).copied_labels(wc.split)]),
         code=code("desed_labels"),
     shell:
         "{STEP}.desed_labels --log {log:q} --settings {params.settings:q} --split {wildcards.split}"
-        " --labels {output:q}"
+        " {params.drawn:q} --labels {output:q}"
 
 
 rule desed_clips:
@@ -183,7 +230,7 @@ rule desed_clips:
         split=one_of(SPLITS),
     params:
         settings=desed_settings,
-        rendered=lambda wc, input: ["--rendered", *input] if desed_is_rendered(wc) else [],
+        rendered=lambda wc, input: ["--rendered", *input] if desed_made_audio(wc) else [],
         wanted=desed_list,
         copied=lambda wc: desed_copied(desed(wc).copied_audio(wc.split).values()),
         min_coverage=lambda wc: desed(wc).corpus.min_coverage,

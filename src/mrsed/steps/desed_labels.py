@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from mrsed.corpora.desed.download import fetch_labels
-from mrsed.corpora.desed.layout import CLASS_NAMES, Layout
+from mrsed.corpora.desed.layout import CLASS_NAMES, Layout, visible
 from mrsed.corpora.desed.settings import DesedCorpus
 from mrsed.corpora.settings import Split
 from mrsed.corpora.synthesis.scene_labels import desed_labels
@@ -13,18 +13,19 @@ from mrsed.labels.reader import read_user_labels
 from mrsed.steps.run import run
 
 
-def _synthetic_labels(layout: Layout) -> Labels:
-    return label_table(
-        (f"{jams.stem}.wav", *event)
-        for jams in layout.ingredient_files("jams")
-        for event in desed_labels(jams) or [(None, None, "")]
-    )
+def _synthetic_labels(folder: Path) -> Labels:
+    rows: list[tuple[str, float | None, float | None, str]] = []
+    for jams in visible(folder, "*.jams"):
+        name = f"{jams.stem}.wav"
+        rows += [(name, *event) for event in desed_labels(jams)] or [(name, None, None, "")]
+    return label_table(rows)
 
 
-def main(settings: DesedCorpus, split: Split, labels: Path) -> None:
+def main(settings: DesedCorpus, split: Split, labels: Path, drawn: Path | None = None) -> None:
     layout = Layout(settings)
     if split == "strong" and not layout.copied_labels(split):
-        source, table = layout.ingredient_folders("jams")[0], _synthetic_labels(layout)
+        source = drawn or layout.ingredient_folders("jams")[0]
+        table = _synthetic_labels(source)
     else:
         source = fetch_labels(layout, split)
         table = read_user_labels(source)

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from mrsed.audio import write_audio
-from mrsed.corpora.desed.layout import Layout
+from mrsed.corpora.desed.layout import SOUNDS, Layout
 from mrsed.corpora.desed.settings import DesedCorpus
 from mrsed.corpora.synthesis.render import Renderer
 from mrsed.progress import progress
@@ -12,10 +12,10 @@ from mrsed.steps.run import run
 
 def main(settings: DesedCorpus, folder: Path) -> None:
     layout = Layout(settings)
-    sources = layout.ingredient_folders("foreground") + layout.ingredient_folders("background")
-    renderer = Renderer([source.parent for source in sources], settings.sample_rate)
+    soundbanks = [sounds.parent for role in SOUNDS for sounds in layout.ingredient_folders(role)]
+    renderer = Renderer(soundbanks, settings.sample_rate)
     for jams in progress(layout.ingredient_files("jams"), "soundscapes"):
-        write_audio(folder / f"{jams.stem}.wav", renderer.render(jams), settings.sample_rate)
+        write_audio(folder / f"{jams.stem}.wav", renderer.render(jams), settings.sample_rate, "PCM_24")
 
 
 if __name__ == "__main__":

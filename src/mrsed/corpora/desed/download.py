@@ -47,7 +47,7 @@ def require_site(url: str, wanted: str) -> None:
 
 
 def _may_pass(error: BaseException) -> bool:
-    if isinstance(error, requests.HTTPError):
+    if isinstance(error, requests.HTTPError) and error.response is not None:
         status = error.response.status_code
         return status in (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS) or status >= 500
     return isinstance(error, requests.RequestException)
@@ -55,8 +55,8 @@ def _may_pass(error: BaseException) -> bool:
 
 def _patiently(request: Callable[[], Result], url: str, sites: Sites) -> Result:
     def pause(state: Any) -> float:
-        error = state.outcome.exception()
-        asked = error.response.headers.get("Retry-After", "") if isinstance(error, requests.HTTPError) else ""
+        response = getattr(state.outcome.exception(), "response", None)
+        asked = "" if response is None else response.headers.get("Retry-After", "")
         return int(asked) if asked.isdigit() else sites.retry_seconds * 2 ** (state.attempt_number - 1)
 
     def report(state: Any) -> None:
@@ -125,16 +125,21 @@ def site_lock(layout: Layout, site: str) -> FileLock:
     return FileLock(layout.corpus.store / ".locks" / site)
 
 
-def fetch_labels(layout: Layout, split: Split) -> Path:
-    """A real split's label file: the copy's, or else the paper's."""
-    if copied := layout.copied_labels(split):
-        return copied
-    corpus, path = layout.corpus, layout.stored_labels(split)
-    url = f"{corpus.sites.labels}/metadata/{PLACES[split].labels}"
-    if split == "validation" and layout.has_corrected_validation():
-        log.info("Using the paper's validation labels. To use your copy's, set corrected_validation: true.")
+def fetch_metadata(layout: Layout, name: str, sha256: str) -> Path:
+    """A file under metadata/ in the baseline's repository."""
+    sites, path = layout.corpus.sites, layout.stored_metadata(name)
+    url = f"{sites.labels}/metadata/{name}"
     with site_lock(layout, "labels"):
         if not path.exists():
-            require_site(url, f"{split} labels")
-        download(url, path, f"sha256:{corpus.label_sha256[split]}", corpus.sites)
+            require_site(url, f"metadata/{name}")
+        download(url, path, f"sha256:{sha256}", sites)
     return path
+
+
+def fetch_labels(layout: Layout, split: Split) -> Path:
+    """The copy's label file, or else the paper's."""
+    if copied := layout.copied_labels(split):
+        return copied
+    if split == "validation" and layout.has_corrected_validation():
+        log.info("Using the paper's validation labels. To use your copy's, set corrected_validation: true.")
+    return fetch_metadata(layout, PLACES[split].labels, layout.corpus.label_sha256[split])

@@ -49,6 +49,7 @@ INGREDIENTS: dict[Ingredient, tuple[str, str]] = {
     "foreground": ("soundbank/foreground", "*/*.wav"),
     "background": ("soundbank/background", "sins/*.wav"),
 }
+SOUNDS: tuple[Ingredient, ...] = ("foreground", "background")
 
 
 def visible(folder: Path, pattern: str) -> list[Path]:
@@ -74,8 +75,8 @@ class Layout:
         self.corpus = corpus
         self.root = corpus.root
 
-    def stored_labels(self, split: Split) -> Path:
-        return self.corpus.store / "metadata" / PLACES[split].labels
+    def stored_metadata(self, name: str) -> Path:
+        return self.corpus.store / "metadata" / name
 
     def stored_audio(self, split: Split) -> Path:
         return self.corpus.store / "audio" / PLACES[split].audio
@@ -89,7 +90,7 @@ class Layout:
 
     def _copied_synthetic(self) -> tuple[Path, Path] | None:
         """The label file and audio folder of the rendered set to use, if the copy has it."""
-        if self.root is None:
+        if self.root is None or self.corpus.drawn:
             return None
         names = ["synthetic21_train", "synthetic20_train"] if self.corpus.later_synthetic else ["synthetic20"]
         for top in (self.root, self.root / "dcase_synth"):
@@ -129,7 +130,7 @@ class Layout:
         return labels if labels.is_file() else None
 
     def labels(self, split: Split) -> Path:
-        return self.copied_labels(split) or self.stored_labels(split)
+        return self.copied_labels(split) or self.stored_metadata(PLACES[split].labels)
 
     def copied_audio(self, split: Split) -> dict[str, Path]:
         """By file name. An original is preferred to DESED_task's 16 kHz version of it."""
@@ -165,6 +166,8 @@ class Layout:
 
     def about(self) -> About:
         notes = []
+        if drawn := self.corpus.drawn:
+            notes.append(f"The synthetic set is {drawn.clips:,} newly drawn clips, not the paper's.")
         for split, place in PLACES.items():
             if (labels := self.copied_labels(split)) is None:
                 continue

@@ -53,12 +53,16 @@ def ingredient_cost(layout: Layout, ingredient: Ingredient) -> Cost:
     return Cost() if layout.ingredient_files(ingredient) else ARCHIVES[ingredient]
 
 
+def _size(count: float) -> str:
+    return f"{count / GB:.1f} GB" if count >= GB else f"{count / 1e6:.0f} MB"
+
+
 def announcement(costs: Iterable[Cost]) -> str:
     """Empty when nothing is pending."""
     total = Cost(*map(sum, zip(*costs, strict=True)))
     if not total.downloaded:
         return ""
-    text = f"DESED: about {total.downloaded / GB:.1f} GB will be downloaded and {total.stored / GB:.1f} GB stored."
+    text = f"DESED: about {_size(total.downloaded)} will be downloaded and {_size(total.stored)} stored."
     if total.videos:
-        text += f" That includes {total.videos:,} YouTube clips, which take {total.seconds / 3600:.1f} hours or more."
+        text += f" YouTube clips: {total.videos:,}, which take {total.seconds / 3600:.1f} hours or more."
     return text

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveInt, field_validator, model_validator
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, field_validator, model_validator
 
 from mrsed.corpora.settings import CorpusSettings, Split
 from mrsed.settings import Settings
@@ -23,6 +23,13 @@ class Sites(Settings):
     retry_seconds: NonNegativeFloat = 2  # doubles with each attempt
 
 
+class Drawn(Settings):
+    """A new synthetic set in place of the official one."""
+
+    clips: Annotated[int, Field(ge=1, le=1_000_000)]
+    seed: NonNegativeInt = 0
+
+
 class DesedCorpus(CorpusSettings):
     kind: Literal["desed"]
     root: Path | None = None  # a copy to read in place
@@ -33,6 +40,7 @@ class DesedCorpus(CorpusSettings):
     # Two things in a DESED_task copy that are not the paper's.
     later_synthetic: bool = False
     corrected_validation: bool = False
+    drawn: Drawn | None = None
     sites: Sites = Sites()
     label_sha256: dict[Split, str] = Field(
         default={
@@ -42,6 +50,7 @@ class DesedCorpus(CorpusSettings):
             "evaluation": "da3f978674311b6a7a86224a58ebab9e45d66c1d0b32ad3bd6c126cb4af76f5d",
         }
     )
+    occurrences_sha256: str = "45b3ce7a132987cfb247b933a70627d11c3232dc746546d81e4dc4b9352a6bd3"
 
     @field_validator("root")
     @classmethod
@@ -68,4 +77,6 @@ class DesedCorpus(CorpusSettings):
             )
         if self.root is None and (self.later_synthetic or self.corrected_validation):
             raise ValueError("later_synthetic and corrected_validation need a DESED_task copy as desed_root")
+        if self.later_synthetic and self.drawn:
+            raise ValueError("later_synthetic and drawn each replace the synthetic set: choose one")
         return self

@@ -4,21 +4,18 @@ import logging
 import time
 from itertools import islice
 
-import pandas as pd
-
 from mrsed.audio import Samples, write_audio
 from mrsed.corpora.desed.download import require_site, site_lock
 from mrsed.corpora.desed.layout import Layout, clip_names
+from mrsed.corpora.desed.missing import Missing, read_missing, write_missing
 from mrsed.corpora.desed.pending import pending_clips
 from mrsed.corpora.desed.youtube import SAMPLE_RATE, Refusal, VideoSite
 from mrsed.corpora.settings import Split
 from mrsed.errors import InputError
 from mrsed.progress import progress
-from mrsed.tsv import read_tsv, write_tsv
 
 SUSPICIOUS_RUN = 20  # refusals in a row
 WITNESSES = 5  # other clips to try, as any one may be gone too
-COLUMNS = ["filename", "cause", "message"]
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +24,7 @@ class _Shard:
     def __init__(self, layout: Layout, split: Split) -> None:
         self.layout, self.split = layout, split
         self.site = VideoSite(layout.corpus.sites, layout.corpus.store / "unfinished/video")
-        self.refused: dict[str, Refusal] = {}  # since the last success
+        self.refused: dict[str, Missing] = {}  # since the last success
         self.worth_waiting = False
 
     def _clip(self, name: str) -> Samples:
@@ -39,25 +36,19 @@ class _Shard:
                 raise
             if not self.worth_waiting:
                 raise InputError(
-                    f"DESED's {self.split} split: YouTube is throttling this machine ({refusal}). The clips so "
-                    "far are kept and the rest stay pending: run again in an hour, or set sites.cookies."
+                    f"DESED's {self.split} split: YouTube is throttling this machine ({refusal}). The clips "
+                    "so far are kept and the rest stay pending: run again in an hour, or set sites.cookies."
                 ) from refusal
             log.warning("YouTube is throttling; waiting %.0f s", self.site.sites.throttle_seconds)
             time.sleep(self.site.sites.throttle_seconds)
             self.worth_waiting = False
             return self._clip(name)
         self.worth_waiting = True
-        self._record_refused()
+        if self.refused:
+            path = self.layout.unavailable(self.split)
+            write_missing(path, [*read_missing(path), *self.refused.values()])
+            self.refused.clear()
         return samples
-
-    def _record_refused(self) -> None:
-        if not self.refused:
-            return
-        path = self.layout.unavailable(self.split)
-        earlier = read_tsv(path, COLUMNS).to_numpy().tolist() if path.exists() else []
-        rows = [[name, refusal.cause, str(refusal)] for name, refusal in self.refused.items()]
-        write_tsv(path, pd.DataFrame(earlier + rows, columns=COLUMNS))
-        self.refused.clear()
 
     def _check_site(self) -> None:
         """Ask for clips that are known to have existed: a blocked machine is told that all are gone."""
@@ -73,8 +64,8 @@ class _Shard:
             return
         raise InputError(
             f"DESED's {self.split} split: every download fails, so no clip was recorded as gone. The last "
-            f"error: {[*self.refused.values()][-1]}. Try `pip install -U yt-dlp yt-dlp-ejs` and run again, or "
-            "name a copy of DESED with `--config desed_root=DIR`."
+            f"error: {[*self.refused.values()][-1].message}. Run again after `pip install -U yt-dlp "
+            "yt-dlp-ejs`, or name a copy of DESED with `--config desed_root=DIR`."
         )
 
     def fetch(self, names: list[str]) -> None:
@@ -84,7 +75,7 @@ class _Shard:
                     self.layout.stored_audio(self.split) / name, self._clip(name), SAMPLE_RATE, "PCM_16"
                 )
             except Refusal as refusal:
-                self.refused[name] = refusal
+                self.refused[name] = Missing(name, refusal.cause, str(refusal))
             if len(self.refused) >= SUSPICIOUS_RUN:
                 self._check_site()
         if self.refused:

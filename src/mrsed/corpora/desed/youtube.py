@@ -23,8 +23,8 @@ _CAUSES: dict[Cause, str] = {
     "throttled": r"try again later|rate-limited|not a bot|captcha|HTTP Error 429|IP is likely being blocked",
     "failed": r"JavaScript runtime|PO Token|not available on this app",
     "restricted": r"in your country|confirm your age|age-restricted|members",
-    "gone": r"video (is )?unavailable|no longer available|video is not available|private video|video is private"
-    r"|been removed|terminated|copyright",
+    "gone": r"video (is )?(unavailable|not available|private)|private video|no longer available|been removed"
+    r"|terminated|copyright",
 }
 # The id is taken by position, as it may hold underscores.
 _CLIP_NAME = re.compile(r"Y([\w-]{11})_(\d+\.\d+)_(\d+\.\d+)\.wav")

@@ -1,0 +1,122 @@
+"""DESED's rules, run by Snakemake as far as the manifest."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from desed_sites import GONE, LISTS, StandIn, closed_port, put, scene_events
+
+from mrsed.corpora.settings import SPLITS
+from mrsed.events import read_labels
+from mrsed.manifest import read_clips
+
+SNAKEFILE = Path(__file__).parent.parent / "Snakefile"
+CORPUS = Path("results/corpora/desed")
+DESCRIPTION = [CORPUS / "classes.json", CORPUS / "about.json"]
+MANIFEST = DESCRIPTION + [CORPUS / split / name for split in SPLITS for name in ("clips.tsv", "labels.tsv")]
+
+
+@pytest.fixture
+def snakemake(tmp_path):
+    def run(config, *arguments, succeeds=True):
+        put(file := tmp_path / "overrides.json", json.dumps(config).encode())
+        command = [
+            sys.executable,
+            "-m",
+            "snakemake",
+            "-s",
+            SNAKEFILE,
+            "--configfile",
+            file,
+            "-c1",
+            *arguments,
+        ]
+        done = subprocess.run(
+            command, cwd=tmp_path, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+        )
+        assert (done.returncode == 0) == succeeds, done.stdout
+        return done.stdout
+
+    return run
+
+
+def stamps(folder, pattern="*"):
+    return {path: path.stat().st_mtime_ns for path in folder.rglob(pattern)}
+
+
+def test_from_the_sites_to_the_manifest_and_never_twice(snakemake, tmp_path):
+    desed = StandIn(tmp_path, clips=6)
+    gone = desed.names["validation"][2]
+    desed.refuse = lambda video: GONE if video == gone[1:12] else None
+    with desed.serve() as config:
+        output = snakemake(config, *MANIFEST)
+    assert "validation split has 5 of 6 clips (1 gone" in output
+    for split in SPLITS:
+        clips, labels = (
+            read_clips(tmp_path / CORPUS / split / "clips.tsv"),
+            tmp_path / CORPUS / split / "labels.tsv",
+        )
+        assert list(clips["filename"]) == [name for name in desed.names[split] if name != gone]
+        assert all((tmp_path / path).is_file() for path in clips["path"])
+        assert sorted(set(read_labels(labels)["filename"])) == desed.names[split]
+    strong = read_labels(tmp_path / CORPUS / "strong/labels.tsv").query("filename == '05.wav'")
+    assert scene_events(5)[1][1].startswith("Frying_nOff/")
+    assert strong.to_numpy()[:, 1:].tolist() == [[1, 3, "Electric_shaver_toothbrush"], [5, 7, "Frying"]]
+
+    with closed_port() as address:
+        offline = desed.config(address)
+        assert "Nothing to be done" in snakemake(offline, "-n", *MANIFEST)
+        before = {path: (tmp_path / path).read_bytes() for path in MANIFEST}
+        shutil.rmtree(tmp_path / "results")
+        assert "will be downloaded" not in snakemake(offline, "-n", *MANIFEST)
+        snakemake(offline, *MANIFEST)
+    assert {path: (tmp_path / path).read_bytes() for path in MANIFEST} == before
+
+
+def test_a_copy_is_read_in_place_and_a_corrected_label_rebuilds_no_clips(snakemake, tmp_path):
+    desed, root = StandIn(tmp_path, clips=3), tmp_path / "my copy"
+    config, targets = (
+        desed.copy(root),
+        [path for path in MANIFEST if path.parent.name in ("desed", "validation")],
+    )
+    untouched = stamps(root)
+    snakemake(config, *targets)
+    assert stamps(root) == untouched
+    assert not (tmp_path / "data").exists()
+
+    built = {path: (tmp_path / path).stat().st_mtime_ns for path in targets}
+    header, first, *rows = desed.lists["validation"].decode().splitlines()
+    corrected = "\n".join([header, first.rsplit("\t", 1)[0] + "\tVacuum_cleaner", *rows])
+    put(root / "metadata" / LISTS["validation"], corrected.encode())
+    snakemake(config, *targets)
+    rebuilt = [path.name for path in targets if (tmp_path / path).stat().st_mtime_ns != built[path]]
+    assert rebuilt == ["about.json", "labels.tsv"]
+    assert "validation.tsv differs from the paper's" in (tmp_path / CORPUS / "about.json").read_text()
+
+    next((root / "audio/validation").iterdir()).write_bytes(b"")
+    assert "desed_clips" in snakemake(config, "-n", *targets)
+
+
+def test_a_drawn_set_replaces_the_official_one_and_says_so(snakemake, tmp_path):
+    desed = StandIn(tmp_path, clips=1)
+    with desed.serve(drawn={"clips": 4}) as config:
+        snakemake(config, CORPUS / "about.json", CORPUS / "strong/clips.tsv", CORPUS / "strong/labels.tsv")
+    clips = read_clips(tmp_path / CORPUS / "strong/clips.tsv")
+    assert list(clips["duration"]) == [10] * 4
+    assert set(read_labels(tmp_path / CORPUS / "strong/labels.tsv")["filename"]) == set(clips["filename"])
+    assert "4 newly drawn clips" in (tmp_path / CORPUS / "about.json").read_text()
+    assert not any("3713328" in path for path, _ in desed.requests)
+
+
+def test_with_no_network_a_dry_run_gives_the_sizes_and_a_run_the_ways_out(snakemake, tmp_path):
+    with closed_port() as address:
+        config = StandIn(tmp_path).config(address)
+        plan = snakemake(config, "-n", *MANIFEST)
+        failure = snakemake(config, CORPUS / "weak/clips.tsv", succeeds=False)
+    assert "about 117.8 GB will be downloaded and 21.5 GB stored. YouTube clips: 17,158" in plan
+    assert "desed_root" in failure
+    assert "make demo" in failure
+    assert not (tmp_path / CORPUS / "weak/clips.tsv").exists()
