@@ -1,8 +1,13 @@
 """The base of every group of settings."""
 
-from typing import Annotated
+import difflib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from mrsed.errors import InputError
 
 Seconds = Annotated[float, Field(gt=0)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
@@ -11,4 +16,28 @@ Fraction = Annotated[float, Field(ge=0, le=1)]
 class Settings(BaseModel):
     """Typed and frozen; an unknown key is refused by name."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    # Deferring spares each job the validators of the settings that it only imports.
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _suggest_keys(cls, given: Any) -> Any:
+        for key in given if isinstance(given, dict) else ():
+            if key not in cls.model_fields:
+                close = difflib.get_close_matches(str(key), cls.model_fields, 1)
+                hint = f"did you mean {close[0]}?" if close else f"the keys are {', '.join(cls.model_fields)}"
+                raise ValueError(f"unknown key {key}; {hint}")
+        return given
+
+
+@contextmanager
+def naming(source: str) -> Iterator[None]:
+    """Turn invalid settings into an `InputError` with a line for each fault."""
+    try:
+        yield
+    except ValidationError as error:
+        faults = []
+        for fault in error.errors():
+            place = filter(None, [source, ".".join(map(str, fault["loc"]))])
+            faults.append(": ".join([*place, fault["msg"].removeprefix("Value error, ")]))
+        raise InputError("\n".join(faults)) from None

@@ -13,6 +13,14 @@ CLASSES = CORPUS + "/classes.json"
 ABOUT = CORPUS + "/about.json"
 CLIPS = CORPUS + "/{split}/clips.tsv"
 LABELS = CORPUS + "/{split}/labels.tsv"
+FEATURES = CORPUS + "/{split}/features/{resolution}.h5"
+
+EXPERIMENT = "results/{experiment}"
+MODEL = EXPERIMENT + "/models/{resolution}/run{run}.{replica}"
+SYSTEM = EXPERIMENT + "/systems/{system}/run{run}"
+SCORES = SYSTEM + "/{split}.scores.h5"
+DECODER = SYSTEM + "/decoder.json"
+EVENTS = SYSTEM + "/{split}.events.tsv"
 
 STEP = f"{shlex.quote(sys.executable)} -m mrsed.steps"
 
@@ -35,3 +43,27 @@ def one_of(names):
 
 def corpora_of_kind(kind):
     return one_of(name for name, corpus in PLAN.corpora.items() if corpus.kind == kind)
+
+
+def of_corpus(pattern, **fixed):
+    """As an input: a path of the experiment's corpus."""
+    return lambda wc: expand(
+        pattern, **dict(wc.items()) | fixed, corpus=PLAN.experiments[wc.experiment].corpus
+    )
+
+
+def of_members(filename):
+    """As an input: that file of each model of the system."""
+    return lambda wc: [
+        f"{MODEL}/{filename}".format(**dict(wc.items()), **member._asdict()) for member in PLAN.members(wc.system)
+    ]
+
+
+wildcard_constraints:
+    corpus=one_of(PLAN.corpora),
+    experiment=one_of(PLAN.experiments),
+    resolution=one_of(PLAN.resolutions),
+    system=one_of(PLAN.system_names),
+    split=one_of(SPLITS),
+    run=r"[1-9]\d*",
+    replica=r"[1-9]\d*",

@@ -1,0 +1,71 @@
+# Catalogues of named settings. A key left out takes the paper's value; docs/configuration.md lists them all.
+# Entries given with --configfile or --config are merged into these.
+
+default_experiment: paper  # its results also appear as results/NAME
+desed_root:  # a copy of DESED to read in place
+
+experiments:
+  paper: {corpus: desed, recipe: paper, runs: 5}
+  demo: {corpus: demo, recipe: demo, runs: 2}
+  realbank: {corpus: realbank, recipe: quick, runs: 1}
+
+corpora:
+  desed: {kind: desed}
+  demo:
+    kind: soundbank
+    title: Generated sounds, not DESED
+    soundbank: results/soundbanks/demo
+    evaluation_soundbank: results/soundbanks/demo-evaluation
+    clip_seconds: 4
+    clips: {strong: 400, weak: 100, unlabelled: 100, validation: 200, evaluation: 100}
+    scenes: {events: [1, 3], snr_db: [0, 20]}
+  realbank:
+    kind: soundbank
+    title: Scenes mixed from real sounds of ESC-10, LibriSpeech and Kitchen20, not DESED
+    soundbank: $MRSED_TEST_DATA/realbank/train
+    evaluation_soundbank: $MRSED_TEST_DATA/realbank/test
+    recordings: $MRSED_TEST_DATA/realbank/index.tsv
+    clips: {strong: 2000, validation: 400, evaluation: 400}
+    scenes: {pitch_semitones: [-3, 3]}
+
+resolutions:
+  T++: {fft: 1024, window: 1024, hop: 128, mel_bands: 64, mel_pooling: [1, 2, 2, 2, 2, 2, 2]}
+  T+: {fft: 2048, window: 1536, hop: 192, mel_bands: 96, mel_pooling: [1, 2, 2, 2, 2, 2, 3]}
+  BS: {fft: 2048, window: 2048, hop: 255, mel_bands: 128, mel_pooling: [2, 2, 2, 2, 2, 2, 2]}
+  F+: {fft: 4096, window: 3072, hop: 384, mel_bands: 192, mel_pooling: [2, 2, 2, 2, 2, 2, 3]}
+  F++: {fft: 4096, window: 4096, hop: 512, mel_bands: 256, mel_pooling: [2, 2, 2, 2, 2, 2, 4]}
+
+recipes:
+  paper: {}
+  quick:
+    architecture: {filters: [8, 16, 32, 64, 64, 64, 64], gru_units: 64, dropout: 0.125, batch_norm_momentum: 0.1}
+    batch: {weak: 0, unlabelled: 0, strong: 12}
+    consistency_weight: 0
+    crop_seconds: 5
+    filter_augment_db: 6
+    schedule: cosine
+    learning_rate: 3.0e-3
+    epochs: 4
+    steps_per_epoch: 200
+    training_share: 0.95
+  demo:
+    architecture: {filters: [8, 16, 16, 16, 32, 32, 32], gru_units: 32, gru_layers: 1, dropout: 0, batch_norm_momentum: 0.1}
+    batch: {weak: 1, unlabelled: 1, strong: 4}
+    schedule: cosine
+    learning_rate: 1.0e-2
+    epochs: 3
+    steps_per_epoch: 50
+    ramp_epochs: 3
+    teacher_decay: 0.9
+    training_share: 0.9
+
+# Each resolution is also a system of one member.
+systems:
+  3res: {members: [T++, BS, F++]}
+  5res: {members: [T++, T+, BS, F+, F++]}
+  5xBS: {members: [BS, BS, BS, BS, BS]}
+  5res-thr: {members: [T++, T+, BS, F+, F++], decoder: tuned}
+
+decoders:
+  paper: {threshold: 0.5, median_seconds: 0.45}
+  tuned: {tune: [threshold]}

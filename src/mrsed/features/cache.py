@@ -1,0 +1,89 @@
+"""The feature cache of one split at one resolution: an HDF5 file with a row for each window.
+
+levels          (rows, frames, bands) int16, contiguous
+checksums       CRC-32 of each row, checked whenever it is read
+recordings      each row's position in `filenames`
+first_frames    the score frame of its recording at which each row starts
+filenames, durations
+"""
+
+import zlib
+from collections.abc import Iterable
+from pathlib import Path
+
+import h5py
+import numpy as np
+import numpy.typing as npt
+
+from mrsed.digests import digest
+from mrsed.errors import InputError
+from mrsed.features.levels import Levels
+from mrsed.features.settings import FrontEnd
+from mrsed.features.windows import first_frames
+from mrsed.files import atomic
+from mrsed.manifest import Clips
+
+FORMAT_VERSION = 1
+
+
+def write_cache(path: Path, front_end: FrontEnd, clips: Clips, rows: Iterable[Levels]) -> None:
+    """`rows` are the windows of each clip in turn."""
+    starts = [
+        first_frames(round(seconds * front_end.sample_rate), front_end) for seconds in clips["duration"]
+    ]
+    recordings = np.repeat(np.arange(len(clips)), np.array([len(each) for each in starts], np.int64))
+    with atomic(path) as partial, h5py.File(partial, "w") as file:
+        file.attrs.update(format_version=FORMAT_VERSION, front_end=front_end.model_dump_json())
+        file.create_dataset("filenames", data=list(clips["filename"]), dtype=h5py.string_dtype())
+        file["durations"] = clips["duration"].to_numpy(float)
+        file["recordings"] = recordings
+        file["first_frames"] = np.array([frame for each in starts for frame in each], np.int64)
+        shape = (len(recordings), front_end.clip_frames, front_end.mel_bands)
+        levels = file.create_dataset("levels", shape, np.int16)
+        checksums = np.empty(len(recordings), np.uint32)
+        for index, row in zip(range(len(recordings)), rows, strict=True):
+            levels[index] = row
+            checksums[index] = zlib.crc32(row.data)
+        file["checksums"] = checksums
+
+
+class FeatureCache:
+    """Reads rows on demand, so a cache of any size takes little memory."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        try:
+            file = h5py.File(path, locking=False)
+            if file.attrs["format_version"] > FORMAT_VERSION:
+                raise InputError(f"{path}: was written by a later mrsed; upgrade to read it")
+            self.front_end = FrontEnd.model_validate_json(file.attrs["front_end"])
+            self.filenames: list[str] = list(file["filenames"].asstr()[:])
+            self.durations: npt.NDArray[np.float64] = file["durations"][:]
+            self.recordings: npt.NDArray[np.int64] = file["recordings"][:]
+            self.first_frames: npt.NDArray[np.int64] = file["first_frames"][:]
+            self._checksums = file["checksums"][:]
+            self._levels = file["levels"]
+        except (OSError, KeyError) as error:
+            raise self._damaged(str(error)) from error
+
+    def _damaged(self, cause: str) -> InputError:
+        return InputError(f"{self.path}: the feature cache is damaged ({cause}); delete it and run again")
+
+    def __len__(self) -> int:
+        return len(self.recordings)
+
+    def content_digest(self) -> str:
+        return digest([self.filenames, self.durations.tolist(), self._checksums.tolist()])
+
+    def rows_of(self, recording: int) -> range:
+        return range(*np.searchsorted(self.recordings, [recording, recording + 1]))
+
+    def read(self, rows: npt.ArrayLike) -> Levels:
+        """(rows, frames, bands)"""
+        wanted = np.asarray(rows).tolist()
+        levels = np.empty((len(wanted), *self._levels.shape[1:]), np.int16)
+        for place, row in enumerate(wanted):
+            levels[place] = self._levels[row]
+            if zlib.crc32(levels[place].data) != self._checksums[row]:
+                raise self._damaged(f"the checksum of {self.filenames[self.recordings[row]]} is wrong")
+        return levels

@@ -1,0 +1,14 @@
+"""Mel spectrograms as they are stored and passed around: decibels in 16-bit fixed point."""
+
+from typing import TypeAlias
+
+import numpy as np
+import numpy.typing as npt
+
+Levels: TypeAlias = npt.NDArray[np.int16]  # (..., frames, bands)
+
+# Eight times finer than float16 at -100 dB, in the same two bytes.
+LEVELS_PER_DB = 128
+SILENCE_DB = -100.0
+MIN_MAGNITUDE = 10 ** (SILENCE_DB / 20)
+DYNAMIC_RANGE_DB = 80.0  # what a model hears under a clip's peak

@@ -1,0 +1,79 @@
+"""Time-frequency resolutions. Lengths are in samples."""
+
+import math
+from typing import Annotated, Self
+
+from pydantic import Field, PositiveInt, model_validator
+
+from mrsed.settings import Seconds, Settings
+
+TIME_POOLING = (2, 2)  # in the network's first blocks
+FRAMES_PER_SCORE = math.prod(TIME_POOLING)
+
+
+class MelSettings(Settings):
+    fft: Annotated[int, Field(ge=16, le=1 << 16)]
+    window: PositiveInt
+    hop: PositiveInt
+    mel_bands: PositiveInt
+
+    @model_validator(mode="after")
+    def _lengths_nest(self) -> Self:
+        if self.window > self.fft:
+            raise ValueError(f"the window ({self.window}) is longer than the FFT ({self.fft})")
+        if self.hop > self.window:
+            raise ValueError(f"the hop ({self.hop}) is longer than the window ({self.window})")
+        return self
+
+
+class FrontEnd(MelSettings):
+    """All that decides the features of a recording."""
+
+    sample_rate: PositiveInt
+    clip_seconds: Seconds
+    window_overlap: Annotated[float, Field(ge=0, le=0.9)] = (
+        0.25  # between the clips cut from a long recording
+    )
+
+    @model_validator(mode="after")
+    def _fits_the_audio(self) -> Self:
+        if self.clip_samples < max(self.fft, self.samples_per_score):
+            raise ValueError(f"a clip of {self.clip_seconds} s is shorter than the FFT or one score frame")
+        # Slaney's scale is linear below 1 kHz, where the filters are narrowest.
+        top = self.sample_rate / 2
+        top_as_linear = top if top < 1000 else 1000 + 1800 * math.log(top / 1000, 6.4)
+        if 2 * top_as_linear / (self.mel_bands + 1) <= self.sample_rate / self.fft:
+            raise ValueError(
+                f"{self.mel_bands} mel bands are too many for an FFT of {self.fft}: some are empty"
+            )
+        return self
+
+    @property
+    def clip_samples(self) -> int:
+        return round(self.clip_seconds * self.sample_rate)
+
+    @property
+    def clip_frames(self) -> int:
+        return 1 + self.clip_samples // self.hop
+
+    @property
+    def samples_per_score(self) -> int:
+        return FRAMES_PER_SCORE * self.hop
+
+    @property
+    def score_seconds(self) -> float:
+        return self.samples_per_score / self.sample_rate
+
+
+class Resolution(MelSettings):
+    mel_pooling: tuple[PositiveInt, ...]  # of each block of the network
+
+    @model_validator(mode="after")
+    def _pools_to_one_band(self) -> Self:
+        if (product := math.prod(self.mel_pooling)) != self.mel_bands:
+            raise ValueError(f"mel_pooling multiplies to {product}, not to the {self.mel_bands} mel bands")
+        return self
+
+    def front_end(self, sample_rate: int, clip_seconds: float) -> FrontEnd:
+        mel = self.model_dump(exclude={"mel_pooling"})
+        return FrontEnd(**mel, sample_rate=sample_rate, clip_seconds=clip_seconds)

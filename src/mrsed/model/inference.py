@@ -1,0 +1,51 @@
+"""Runs a trained network. The workflow, the choice of epoch and `detect` all score through here."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+import numpy as np
+import numpy.typing as npt
+import torch
+
+from mrsed.features.cache import FeatureCache
+from mrsed.features.levels import Levels
+from mrsed.features.settings import FrontEnd
+from mrsed.features.windows import join_windows
+from mrsed.model.device import Device
+from mrsed.model.network import CRNN
+from mrsed.progress import progress
+from mrsed.scores import Scores, frame_counts
+
+
+def batch_windows(front_end: FrontEnd, device: Device) -> int:
+    """How many windows to score at once: on a CPU, few enough to stay in its cache."""
+    values = 640_000 if device.name == "cpu" else 10_000_000
+    return max(1, values // (front_end.clip_frames * front_end.mel_bands))
+
+
+def score_windows(network: CRNN, levels: Levels, device: Device) -> npt.NDArray[np.float32]:
+    """(windows, score frames, classes), from a network that is on `device`."""
+    network.eval()
+    with torch.no_grad(), device.autocast():
+        return network.score(device.decibels(levels)).cpu().numpy()
+
+
+def score_recordings(network: CRNN, cache: FeatureCache, recordings: Sequence[int], device: Device) -> Scores:
+    """Of the cache's recordings at those positions."""
+    rows = [cache.rows_of(recording) for recording in recordings]
+
+    def window_scores() -> Iterator[npt.NDArray[np.float32]]:
+        in_turn, size = [row for each in rows for row in each], batch_windows(cache.front_end, device)
+        for start in progress(range(0, len(in_turn), size), "batches scored"):
+            yield from score_windows(network, cache.read(in_turn[start : start + size]), device)
+
+    windows, frame_seconds = window_scores(), cache.front_end.score_seconds
+    durations = cache.durations[list(recordings)]
+    joined = [
+        join_windows(list(islice(windows, len(each))), cache.first_frames[each].tolist(), frames)
+        for each, frames in zip(rows, frame_counts(durations, frame_seconds), strict=True)
+    ]
+    values = np.concatenate([np.empty((0, len(network.classes)), np.float32), *joined])
+    return Scores(
+        values, frame_seconds, network.classes, [cache.filenames[each] for each in recordings], durations
+    )

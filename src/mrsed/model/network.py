@@ -1,0 +1,93 @@
+"""The CRNN of the DCASE 2020 Task 4 baseline, at any resolution."""
+
+import math
+from collections.abc import Sequence
+from itertools import zip_longest
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from mrsed.features.levels import DYNAMIC_RANGE_DB, SILENCE_DB
+from mrsed.features.settings import FRAMES_PER_SCORE, TIME_POOLING
+from mrsed.model.block import Block
+from mrsed.model.settings import NetworkSettings
+
+
+class Outputs(NamedTuple):
+    frame_logits: Tensor  # (clips, score frames, classes)
+    frame_scores: Tensor
+    clip_scores: Tensor  # (clips, classes)
+
+
+def sounding_frames(decibels: Tensor) -> Tensor:
+    """(clips, frames, 1): 0 in digital silence and padding, 1 elsewhere."""
+    return (decibels.amax(dim=2, keepdim=True) > SILENCE_DB + 1e-3).to(decibels.dtype)
+
+
+class CRNN(nn.Module):
+    """Takes mel spectrograms in decibels as (clips, frames, bands)."""
+
+    band_mean: Tensor
+    band_deviation: Tensor
+
+    def __init__(self, settings: NetworkSettings, classes: Sequence[str]) -> None:
+        super().__init__()
+        self.settings, self.classes = settings, tuple(classes)
+        architecture, bands = settings.architecture, settings.front_end.mel_bands
+        filters = architecture.filters
+        pools = zip_longest(TIME_POOLING, settings.mel_pooling, fillvalue=1)
+        self.register_buffer("band_mean", torch.zeros(bands))
+        self.register_buffer("band_deviation", torch.ones(bands))
+        self.blocks = nn.Sequential(
+            *(Block(*sizes, architecture) for sizes in zip((1, *filters[:-1]), filters, pools, strict=True))
+        )
+        self.gru = nn.GRU(
+            filters[-1], architecture.gru_units, architecture.gru_layers, batch_first=True, bidirectional=True
+        )
+        self.dropout = nn.Dropout(architecture.dropout)
+        self.frame_layer = nn.Linear(2 * architecture.gru_units, len(classes))
+        self.attention_layer = nn.Linear(2 * architecture.gru_units, len(classes))
+        self.apply(_initialise)
+        self.blocks.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def within_range(self, decibels: Tensor) -> Tensor:
+        """The input before each band is standardised."""
+        heard = torch.maximum(decibels, decibels.amax(dim=(1, 2), keepdim=True) - DYNAMIC_RANGE_DB)
+        if not self.settings.architecture.normalise_level:
+            return heard
+        sounding = sounding_frames(decibels)
+        total = (heard.mean(dim=2, keepdim=True) * sounding).sum(dim=1, keepdim=True)
+        return heard - total / sounding.sum(dim=1, keepdim=True).clamp(min=1)
+
+    def forward(self, decibels: Tensor) -> Outputs:
+        standardised = (self.within_range(decibels) - self.band_mean) / self.band_deviation
+        # With the channel added last, the convolutions stay in the faster channels-last layout.
+        convolved = self.blocks(standardised[..., None].permute(0, 3, 1, 2))
+        with torch.autocast(decibels.device.type, enabled=False):
+            hidden = self.dropout(self.gru(convolved[..., 0].transpose(1, 2).float())[0])
+            frame_logits = self.frame_layer(hidden)
+            attention = self.attention_layer(hidden).softmax(dim=2).clamp(1e-7, 1)
+        frame_scores = frame_logits.sigmoid()
+        return Outputs(
+            frame_logits, frame_scores, (frame_scores * attention).sum(dim=1) / attention.sum(dim=1)
+        )
+
+    def score(self, decibels: Tensor) -> Tensor:
+        """Frame scores for detection: 0 in digital silence, whatever the network makes of it."""
+        sounding = nn.functional.max_pool1d(sounding_frames(decibels).transpose(1, 2), FRAMES_PER_SCORE)
+        return self(decibels).frame_scores * sounding.transpose(1, 2)
+
+
+def _initialise(module: nn.Module) -> None:
+    if isinstance(module, nn.GRU):
+        for matrix in (parameter for parameter in module.parameters() if parameter.dim() > 1):
+            nn.init.orthogonal_(matrix)
+    elif isinstance(module, nn.Conv2d):
+        nn.init.xavier_uniform_(module.weight, gain=math.sqrt(2))
+    elif isinstance(module, nn.BatchNorm2d):
+        nn.init.normal_(module.weight, 1, 0.02)
+    elif isinstance(module, nn.Linear):
+        nn.init.normal_(module.weight, 0, 0.01)
+    if isinstance(bias := getattr(module, "bias", None), Tensor):
+        nn.init.zeros_(bias)

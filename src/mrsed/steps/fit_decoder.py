@@ -1,0 +1,28 @@
+"""Settles each class's decoding rule, on the validation split where the decoder tunes anything."""
+
+from pathlib import Path
+
+from mrsed.detection.settings import Decoder, DecoderSettings, MedianRule
+from mrsed.files import read_json, write_json
+from mrsed.steps.run import run
+
+
+def main(
+    settings: DecoderSettings, classes: Path, scores: list[Path], labels: list[Path], decoder: Path
+) -> None:
+    """`scores` and `labels` hold one file each when there is something to tune, and none otherwise."""
+    if settings.tune:
+        # These imports take longer than all the rest of an untuned job.
+        from mrsed.events import read_labels
+        from mrsed.scores import read_scores
+        from mrsed.tuning import fit_decoder
+
+        fitted = fit_decoder(settings, read_scores(scores[0]), read_labels(labels[0]))
+    else:
+        rule = MedianRule(**settings.model_dump(exclude={"tune"}))
+        fitted = Decoder(rules=dict.fromkeys(read_json(classes), rule))
+    write_json(decoder, fitted.model_dump(mode="json"))
+
+
+if __name__ == "__main__":
+    run(main)

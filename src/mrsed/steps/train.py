@@ -1,0 +1,50 @@
+"""Trains one model."""
+
+from importlib.metadata import version
+from pathlib import Path
+
+from mrsed.corpora.settings import TRAINING_SPLITS
+from mrsed.digests import digest
+from mrsed.events import read_labels
+from mrsed.features.cache import FeatureCache
+from mrsed.files import read_json
+from mrsed.model import storage
+from mrsed.model.device import best_device, keep_freed_memory
+from mrsed.steps.run import run
+from mrsed.training.data import TrainingData
+from mrsed.training.loop import train
+from mrsed.training.recipe import Training
+
+
+def main(
+    settings: Training,
+    code: str,
+    classes: Path,
+    features: list[Path],
+    weak_labels: Path,
+    strong_labels: Path,
+    model: Path,
+    history: Path,
+) -> None:
+    keep_freed_memory()
+    caches = {split: FeatureCache(path) for split, path in zip(TRAINING_SPLITS, features, strict=True)}
+    labels = read_labels(weak_labels), read_labels(strong_labels)
+    data = TrainingData(settings.recipe, read_json(classes), caches, *labels)
+    # Snakemake does not know of checkpoints, so it cannot delete them. Their name says what they are valid for.
+    key = digest([settings.model_dump(mode="json"), code, data.content_digest()])
+    device = best_device()
+    outcome = train(settings, data, model.parent / "checkpoints" / f"{key}.pt", device)
+    provenance = {
+        "recipe": settings.recipe.model_dump(mode="json"),
+        "seed": settings.seed,
+        "epoch": outcome.kept_epoch,
+        "device": str(device),
+        "code": code,
+        "versions": {name: version(name) for name in ("mrsed", "torch")},
+    }
+    outcome.write_history(history)
+    storage.save(model, "model", {"network": outcome.kept_network, "provenance": provenance})
+
+
+if __name__ == "__main__":
+    run(main)

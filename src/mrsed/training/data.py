@@ -1,0 +1,123 @@
+"""The training splits as batches. The order depends only on the seed and the epoch."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import numpy.typing as npt
+import pandas as pd
+
+from mrsed.corpora.settings import TRAINING_SPLITS
+from mrsed.digests import digest
+from mrsed.errors import InputError
+from mrsed.events import IndexedEvents, Labels
+from mrsed.features.cache import FeatureCache
+from mrsed.features.levels import Levels
+from mrsed.features.settings import FRAMES_PER_SCORE
+from mrsed.training.recipe import Recipe
+
+Rows = npt.NDArray[np.int64]
+Targets = npt.NDArray[np.float32]
+
+
+@dataclass(frozen=True)
+class Batch:
+    levels: Levels  # weak clips first, then unlabelled, then strong
+    tags: Targets  # (weak clips, classes)
+    frame_labels: Targets  # (strong clips, score frames, classes)
+
+
+class TrainingData:
+    def __init__(
+        self,
+        recipe: Recipe,
+        classes: Sequence[str],
+        caches: Mapping[str, FeatureCache],
+        weak_labels: Labels,
+        strong_labels: Labels,
+    ) -> None:
+        self.classes, self.caches, self.strong_labels = classes, caches, strong_labels
+        self._sizes = {split: size for split in TRAINING_SPLITS if (size := getattr(recipe.batch, split))}
+        weak, strong = caches["weak"], caches["strong"]
+        self._front_end = strong.front_end
+
+        recordings = pd.Series(range(len(strong.filenames)))
+        trained_on = recordings.sample(frac=recipe.training_share, random_state=recipe.holdout_seed)
+        self.held_out: list[int] = recordings.drop(trained_on.index).tolist()
+        self._rows = {split: np.arange(len(cache)) for split, cache in caches.items()}
+        self._rows["strong"] = np.flatnonzero(np.isin(strong.recordings, trained_on))
+        for split in self._sizes:
+            if not len(self._rows[split]):
+                raise InputError(
+                    f"the corpus has no {split} clips to train on: set the recipe's batch.{split} to 0"
+                )
+        shortest = min(len(self._rows[split]) // size for split, size in self._sizes.items())
+        self.steps_per_epoch = recipe.steps_per_epoch or max(1, shortest)
+
+        # Tags need no times.
+        tags = IndexedEvents.from_table(weak_labels.assign(onset=0.0), weak.filenames, classes)
+        self._tags = np.zeros((len(weak.filenames), len(classes)), np.float32)
+        self._tags[tags.recording, tags.label] = 1
+
+        events = IndexedEvents.from_table(strong_labels, strong.filenames, classes)
+        # The small amount keeps a time that is exactly on a frame's edge from rounding down past it.
+        frames = np.floor(np.stack([events.onset, events.offset]) / self._front_end.score_seconds + 1e-9)
+        spans = np.stack([events.recording, events.label, *frames], axis=1).astype(np.int64)
+        self._spans = spans[np.lexsort(spans.T[::-1])]
+
+        self._clip_scores = self._front_end.clip_frames // FRAMES_PER_SCORE
+        cropped = round((recipe.crop_seconds or self._front_end.clip_seconds) / self._front_end.score_seconds)
+        self._cropped_scores = (
+            max(1, min(cropped, self._clip_scores)) if recipe.crop_seconds else self._clip_scores
+        )
+
+    def content_digest(self) -> str:
+        caches = {split: cache.content_digest() for split, cache in self.caches.items()}
+        labels = self.strong_labels.to_csv(index=False)
+        return digest([list(self.classes), caches, np.argwhere(self._tags).tolist(), labels])
+
+    def all_levels(self, rows_at_once: int = 16) -> Iterator[Levels]:
+        """Every row that is trained on."""
+        for split in self._sizes:
+            for start in range(0, len(self._rows[split]), rows_at_once):
+                yield self.caches[split].read(self._rows[split][start : start + rows_at_once])
+
+    def frame_labels(self, rows: Rows) -> Targets:
+        """Of whole rows of the strong split."""
+        cache = self.caches["strong"]
+        labels = np.zeros((len(rows), self._clip_scores, len(self.classes)), np.float32)
+        for place, row in enumerate(rows):
+            first, last = np.searchsorted(self._spans[:, 0], cache.recordings[row] + np.arange(2))
+            spans = self._spans[first:last]
+            frames = (spans[:, 2:] - cache.first_frames[row]).clip(0, self._clip_scores)
+            within = frames[:, 0] < frames[:, 1]
+            for label, (onset, offset) in zip(spans[within, 1], frames[within], strict=True):
+                labels[place, onset:offset, label] = 1
+        return labels
+
+    def _shuffled(self, split: str, random: np.random.Generator) -> Rows:
+        """(steps, batch size); no row comes again before all have come."""
+        rows, size = self._rows[split], self._sizes.get(split, 0)
+        needed = self.steps_per_epoch * size
+        passes = [random.permutation(rows) for _ in range(needed // max(1, len(rows)) + 1)]
+        return np.concatenate(passes)[:needed].reshape(self.steps_per_epoch, size)
+
+    def _crop(self, batch: Batch, random: np.random.Generator) -> Batch:
+        length = self._cropped_scores
+        starts = random.integers(self._clip_scores - length + 1, size=len(batch.levels))
+        scores = starts[:, None] + np.arange(length)
+        frames = FRAMES_PER_SCORE * starts[:, None] + np.arange(FRAMES_PER_SCORE * length)
+        clips, strong = np.arange(len(starts))[:, None], len(batch.frame_labels)
+        return Batch(
+            batch.levels[clips, frames], batch.tags, batch.frame_labels[clips[:strong], scores[-strong:]]
+        )
+
+    def epoch(self, random: np.random.Generator) -> Iterator[Batch]:
+        order = {split: self._shuffled(split, random) for split in TRAINING_SPLITS}
+        for step in range(self.steps_per_epoch):
+            batch = Batch(
+                np.concatenate([self.caches[split].read(rows[step]) for split, rows in order.items()]),
+                self._tags[self.caches["weak"].recordings[order["weak"][step]]],
+                self.frame_labels(order["strong"][step]),
+            )
+            yield self._crop(batch, random) if self._cropped_scores < self._clip_scores else batch

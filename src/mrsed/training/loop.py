@@ -1,0 +1,100 @@
+"""A whole training: epochs, the choice of epoch, checkpoints."""
+
+import logging
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+
+from mrsed.detection.decoding import SmoothedScores
+from mrsed.errors import InputError
+from mrsed.events import IndexedEvents
+from mrsed.metrics.matching import match_events
+from mrsed.model import storage
+from mrsed.model.device import Device
+from mrsed.model.inference import score_recordings
+from mrsed.progress import progress
+from mrsed.training.data import TrainingData
+from mrsed.training.mean_teacher import Losses, MeanTeacher
+from mrsed.training.recipe import Training
+from mrsed.tsv import write_tsv
+
+_STEPS_BETWEEN_CHECKS = 50  # looking at the loss makes a GPU wait
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Outcome:
+    history: list[dict[str, float]] = field(default_factory=list)  # a row an epoch
+    kept_epoch: int = 0
+    kept_network: dict[str, Any] = field(default_factory=dict)  # as `storage.describe` gives it
+
+    def write_history(self, path: Path) -> None:
+        write_tsv(path, pd.DataFrame(self.history), decimals=6)
+
+
+def _run_epoch(learner: MeanTeacher, data: TrainingData, seed: int, epochs_done: int) -> dict[str, float]:
+    # Seeding each epoch afresh lets a resumed training repeat an undisturbed one exactly.
+    random = np.random.default_rng([seed, epochs_done])
+    torch.manual_seed(int(random.integers(2**62)))
+    steps, batches = data.steps_per_epoch, data.epoch(random)
+    total = torch.zeros(len(Losses._fields), device=learner.device.name)
+    for step in progress(range(steps), f"steps of epoch {epochs_done + 1}"):
+        total += learner.step(next(batches), epochs_done + step / steps)
+        if step % _STEPS_BETWEEN_CHECKS == 0 or step == steps - 1:
+            watched = (total, *learner.student.parameters())
+            if not torch.stack([tensor.isfinite().all() for tensor in watched]).all():
+                raise InputError(
+                    f"training diverged: the loss is not finite by step {step + 1} of epoch {epochs_done + 1}. "
+                    "Lower the recipe's learning_rate."
+                )
+    return {f"{name}_loss": loss for name, loss in zip(Losses._fields, (total / steps).tolist(), strict=True)}
+
+
+def _held_out_f1(learner: MeanTeacher, data: TrainingData) -> float:
+    scores = score_recordings(learner.student, data.caches["strong"], data.held_out, learner.device)
+    rule = learner.recipe.holdout_decoder
+    estimate = SmoothedScores(scores, [rule.median_seconds] * len(scores.classes)).events(rule.threshold)
+    reference = IndexedEvents.from_table(data.strong_labels, scores.filenames, scores.classes)
+    return float(match_events(reference, estimate, len(scores.filenames), len(scores.classes)).macro_f1())
+
+
+def _resume(learner: MeanTeacher, checkpoint: Path) -> Outcome:
+    if not checkpoint.exists():
+        return Outcome()
+    try:
+        saved = storage.load(checkpoint, "checkpoint")
+    except InputError as error:
+        raise InputError(f"{error}. Delete it to train this model from the start.") from error
+    learner.restore(saved["learner"])
+    log.info("Resuming after epoch %d", len(saved["outcome"]["history"]))
+    return Outcome(**saved["outcome"])
+
+
+def train(training: Training, data: TrainingData, checkpoint: Path, device: Device) -> Outcome:
+    """Carries on from `checkpoint` if it exists. The history so far is kept beside it, as a TSV."""
+    torch.manual_seed(training.seed)
+    learner, epochs = MeanTeacher(training, data.classes, device), training.recipe.epochs
+    outcome = _resume(learner, checkpoint)
+    if not outcome.history:
+        log.info("Training on %s: %d epochs of %d steps", device, epochs, data.steps_per_epoch)
+        learner.fit_scaling(data.all_levels())
+    for epoch in range(len(outcome.history) + 1, epochs + 1):
+        started = time.monotonic()
+        row = _run_epoch(learner, data, training.seed, epoch - 1)
+        if data.held_out:
+            row["held_out_f1"] = _held_out_f1(learner, data)
+        if not data.held_out or all(
+            row["held_out_f1"] > earlier["held_out_f1"] for earlier in outcome.history
+        ):
+            outcome.kept_epoch, outcome.kept_network = epoch, storage.describe(learner.student)
+        outcome.history.append({"epoch": epoch, **row, "seconds": time.monotonic() - started})
+        storage.save(checkpoint, "checkpoint", {"learner": learner.state(), "outcome": vars(outcome)})
+        outcome.write_history(checkpoint.with_suffix(".tsv"))
+        log.info("Epoch %d of %d: %s", epoch, epochs, ", ".join(f"{name} {row[name]:.3f}" for name in row))
+    return outcome

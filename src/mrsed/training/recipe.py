@@ -1,0 +1,69 @@
+"""How a network is trained. The defaults are the paper's."""
+
+import math
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+
+from mrsed.detection.settings import MedianRule
+from mrsed.model.settings import Architecture, NetworkSettings
+from mrsed.settings import Fraction, Seconds, Settings
+
+_COSINE_WARM_UP = 0.05
+
+
+class BatchSizes(Settings):
+    weak: NonNegativeInt = 6
+    unlabelled: NonNegativeInt = 12
+    strong: NonNegativeInt = 6
+
+
+class Recipe(Settings):
+    architecture: Architecture = Architecture()
+    batch: BatchSizes = BatchSizes()
+    epochs: PositiveInt = 200
+    steps_per_epoch: PositiveInt | None = None  # by default, an epoch ends with the shortest split
+
+    learning_rate: PositiveFloat = 1e-3
+    schedule: Literal["ramp", "cosine"] = "ramp"
+    ramp_epochs: NonNegativeFloat = 50
+
+    consistency_weight: NonNegativeFloat = 2  # with 0 there is no teacher
+    teacher_decay: Fraction = 0.999
+    teacher_snr_db: float = 30
+
+    filter_augment_db: NonNegativeFloat = 0
+    crop_seconds: Seconds | None = None  # train on a random stretch of each clip
+
+    # The rest of the strong split chooses the epoch. With 1, the last epoch is kept.
+    training_share: Annotated[float, Field(gt=0, le=1)] = 0.8
+    holdout_seed: NonNegativeInt = 26
+    holdout_decoder: MedianRule = MedianRule()
+
+    @model_validator(mode="after")
+    def _can_learn(self) -> Self:
+        if not (self.batch.weak or self.batch.strong):
+            raise ValueError("a batch needs weak or strong clips")
+        if self.batch.unlabelled and not self.consistency_weight:
+            raise ValueError("only the teacher learns from unlabelled clips: set batch.unlabelled to 0")
+        if self.crop_seconds and self.batch.weak:
+            raise ValueError("crop_seconds needs batch.weak at 0, as a tag may not hold for part of a clip")
+        return self
+
+    def ramp(self, epochs_done: float) -> float:
+        risen = min(1, epochs_done / self.ramp_epochs) if self.ramp_epochs else 1
+        return math.exp(-5 * (1 - risen) ** 2)
+
+    def learning_rate_at(self, epochs_done: float) -> float:
+        if self.schedule == "ramp":
+            return self.learning_rate * self.ramp(epochs_done)
+        done = epochs_done / self.epochs
+        return self.learning_rate * min(1, 0.1 + done / _COSINE_WARM_UP) * (1 + math.cos(math.pi * done)) / 2
+
+
+class Training(Settings):
+    """One model to train."""
+
+    network: NetworkSettings
+    recipe: Recipe
+    seed: NonNegativeInt
