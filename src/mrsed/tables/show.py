@@ -1,0 +1,46 @@
+"""Prints tables that the workflow has built: python -m mrsed.tables.show results/demo/table4.tsv"""
+
+import argparse
+import textwrap
+from pathlib import Path
+
+import pandas as pd
+
+from mrsed.results.sidecar import corpus_heading, read_sidecar
+from mrsed.tables.table import STD_SUFFIX
+from mrsed.tsv import unescape
+
+
+def read_cells(path: Path) -> pd.DataFrame:
+    """As text, indexed by the rows' names, with each deviation joined to its mean."""
+    cells = pd.read_csv(path, sep="\t", dtype=str, keep_default_na=False).map(unescape)
+    for name in list(cells):
+        if name + STD_SUFFIX in cells:
+            deviation = cells.pop(name + STD_SUFFIX)
+            cells[name] += deviation.where(deviation == "", " ± " + deviation)
+    return cells.set_index(cells.columns[0])
+
+
+def readable(path: Path) -> str:
+    sidecar = read_sidecar(path)
+    lines = ["", corpus_heading(sidecar.corpus), textwrap.fill(f"{sidecar.title}. {sidecar.text()}", 80), ""]
+    if not sidecar.left_out:
+        cells = read_cells(path).rename_axis(None)
+        widths = [2 + max(map(len, [name, *cells[name]])) for name in cells]
+        with pd.option_context("display.unicode.east_asian_width", True):
+            lines += [cells.to_string(col_space=widths), ""]
+    return "\n".join([*lines, *sidecar.corpus.notes, *sidecar.warnings()])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tables", nargs="+", type=Path)
+    for path in parser.parse_args().tables:
+        try:
+            print(readable(path))
+        except OSError as error:
+            parser.exit(1, f"Error: {error.filename}: {error.strerror}\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,54 @@
+"""What the `build` function of each kind of table returns."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy.typing as npt
+import pandas as pd
+
+from mrsed.results.subject import Subject
+
+STD_SUFFIX = "_std"
+
+
+@dataclass(frozen=True)
+class Table:
+    caption: str
+    cells: pd.DataFrame  # the first column names the rows
+    decimals: int = 1
+    runs: Mapping[str, pd.DataFrame] = field(default_factory=dict)  # (runs, rows) behind each column of means
+
+
+def over_runs(
+    caption: str,
+    row_kind: str,
+    rows: Sequence[str],
+    columns: Mapping[str, npt.ArrayLike],
+    *,
+    decimals: int = 1,
+    with_std: bool = True,
+) -> Table:
+    """Each column is (runs, rows), and becomes its mean and sample deviation. One run has no deviation."""
+    runs = {name: pd.DataFrame(values, dtype=float) for name, values in columns.items()}
+    cells = pd.DataFrame({row_kind: rows})
+    for name, values in runs.items():
+        cells[name] = values.mean()
+        if with_std:
+            cells[name + STD_SUFFIX] = values.std(ddof=1)
+    return Table(caption, cells, decimals, runs)
+
+
+def runs_note(subject: Subject, *, with_std: bool = True) -> str:
+    if subject.runs == 1:
+        return "One run."
+    return f"Mean {'and sample standard deviation ' if with_std else ''}of {subject.runs} runs."
+
+
+def tuning_note(subject: Subject) -> str:
+    """With a leading space, or empty when nothing is tuned."""
+    if not subject.tuned_systems:
+        return ""
+    names = ", ".join(subject.tuned_systems)
+    if subject.split == "validation":
+        return f" The decoding of {names} was tuned on these same clips, so its scores are optimistic."
+    return f" The decoding of {names} was tuned on the validation split, and is applied unchanged."
