@@ -27,7 +27,7 @@ def file_content(setting):
     if not setting:
         return ""
     path = locate(setting)
-    return content(path.parent, [path])
+    return content(path, [path])
 
 
 def split_settings(wc):

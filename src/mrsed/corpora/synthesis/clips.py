@@ -15,7 +15,6 @@ from mrsed.corpora.synthesis.scene_labels import SceneLabel, desed_labels, place
 from mrsed.corpora.synthesis.settings import SplitSettings, locate
 from mrsed.corpora.synthesis.soundbank import Sound
 from mrsed.corpora.synthesis.uniform import UniformSampler
-from mrsed.files import write_text
 
 _CLIPS_A_TASK = 50
 
@@ -41,7 +40,7 @@ class _ClipMaker:
         random = RandomState(PCG64([self._settings.seed, SPLITS.index(split), number]))
         background, events = self._sampler.background(random), self._sampler.events(random)
         jams = self._folder / f"{split}_{number:05}.jams"
-        write_text(jams, self._composer.compose(background, events, random))
+        self._composer.write(jams, background, events, random)
         audio = jams.with_suffix(".wav")
         # Integers, since a WAV file of floats records when it was written.
         write_audio(audio, self._renderer.render(jams), self._settings.sample_rate, "PCM_24")

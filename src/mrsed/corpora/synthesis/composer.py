@@ -1,4 +1,4 @@
-"""Has Scaper instantiate placed sounds as a JAMS document. No other module imports Scaper."""
+"""Has Scaper instantiate placed sounds and write them as a JAMS file. No other module imports Scaper."""
 
 import io
 import logging
@@ -14,6 +14,7 @@ from mrsed.corpora.synthesis.layout import BACKGROUND, FOREGROUND
 from mrsed.corpora.synthesis.placement import Placement
 from mrsed.corpora.synthesis.settings import SplitSettings
 from mrsed.corpora.synthesis.soundbank import Sound, backgrounds
+from mrsed.files import atomic
 
 # On import, the sox package runs `sox -h`, and both it and the shell complain if that fails. We need no SoX.
 with patch("os.popen", return_value=io.StringIO()), patch.object(logging.getLogger("sox"), "disabled", True):
@@ -45,7 +46,9 @@ class Composer:
             "source_time": ("const", placed.source_time),
         }
 
-    def compose(self, background: Placement, events: Iterable[Placement], random: RandomState) -> str:
+    def write(
+        self, jams: Path, background: Placement, events: Iterable[Placement], random: RandomState
+    ) -> None:
         """Scaper draws each event's level and pitch."""
         self._scaper.set_random_state(random)
         self._scaper.reset_bg_event_spec()
@@ -61,7 +64,5 @@ class Composer:
                 pitch_shift=("uniform", *pitch) if pitch else None,
                 time_stretch=None,
             )
-        with patch.object(scaper.core, "soundfile", self._sound_info):
-            _, document, *_ = self._scaper.generate(no_audio=True, disable_instantiation_warnings=True)
-        # `save` would check the document against its schema, which takes longer than all the rest.
-        return document.dumps()
+        with patch.object(scaper.core, "soundfile", self._sound_info), atomic(jams) as partial:
+            self._scaper.generate(jams_path=str(partial), no_audio=True, disable_instantiation_warnings=True)

@@ -6,13 +6,15 @@ from typing import Annotated, Self
 
 import numpy as np
 from numpy.random import RandomState
-from pydantic import BaseModel, Field, TypeAdapter, ValidationError, model_validator
+from pydantic import BaseModel, Field, TypeAdapter, model_validator
 
 from mrsed.corpora.synthesis.placement import Placement, cut_at_end, latest_onset, pick, polyphony
 from mrsed.corpora.synthesis.scene_labels import SHORTEST_EVENT_MS, class_of
 from mrsed.corpora.synthesis.settings import CooccurrenceScenes, locate
 from mrsed.corpora.synthesis.soundbank import Sound, backgrounds, by_class, refuse
 from mrsed.errors import InputError
+from mrsed.labels.sheet import read_text
+from mrsed.settings import naming
 
 SHORTEST_EVENT_SECONDS = SHORTEST_EVENT_MS / 1000
 Weight = Annotated[float, Field(ge=0, allow_inf_nan=False)]
@@ -36,11 +38,9 @@ class _Lead(BaseModel):
 
 
 def _read_leads(path: Path) -> dict[str, _Lead]:
-    try:
-        leads = TypeAdapter(dict[str, _Lead]).validate_json(path.read_text("utf-8-sig", errors="replace"))
-    except ValidationError as error:
-        faults = "; ".join(": ".join(map(str, [*fault["loc"], fault["msg"]])) for fault in error.errors())
-        raise InputError(f"{path}: {faults}") from error
+    text = read_text(path)
+    with naming(str(path)):
+        leads = TypeAdapter(dict[str, _Lead]).validate_json(text)
     if not any(lead.proba for lead in leads.values()):
         raise InputError(f"{path}: no folder has a proba above 0")
     return leads

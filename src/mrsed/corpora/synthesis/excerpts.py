@@ -11,14 +11,15 @@ from mrsed.audio import Samples
 from mrsed.errors import InputError
 
 # A lossy decoder gives wrong samples for a moment after a seek.
-_RUN_IN_SECONDS = 0.5
+_RUN_IN_SECONDS = 1.0
 
 
 def _from_sound_file(path: Path, start: float, end: float) -> tuple[Samples, int]:
     with soundfile.SoundFile(path) as file:
-        first = file.seek(min(int(start * file.samplerate), file.frames))
-        block = file.read(int(end * file.samplerate) - first, dtype="float32", always_2d=True)
-        return block.mean(axis=1), file.samplerate
+        rate = file.samplerate
+        position = file.seek(min(int(max(0, start - _RUN_IN_SECONDS) * rate), file.frames))
+        block = file.read(int(end * rate) - position, dtype="float32", always_2d=True)
+        return block[int(start * rate) - position :].mean(axis=1), rate
 
 
 def _from_container(path: Path, start: float, end: float) -> tuple[Samples, int]:
@@ -26,14 +27,12 @@ def _from_container(path: Path, start: float, end: float) -> tuple[Samples, int]
 
     with path.open("rb") as file, av.open(file, "r") as container:
         stream = container.streams.audio[0]
-        tick, origin = float(stream.time_base or 1), stream.start_time or 0
-        sought = start > _RUN_IN_SECONDS
-        if sought:
-            container.seek(origin + int((start - _RUN_IN_SECONDS) / tick), stream=stream)
-        frames = container.decode(stream)
-        head = next(frames)
-        rate = head.sample_rate
-        position = round(((head.pts or 0) - origin) * tick * rate) if sought else 0
+        head = next(frames := container.decode(stream))
+        origin, rate = head.time or 0.0, head.sample_rate
+        if start > _RUN_IN_SECONDS:
+            container.seek(int((origin + start - _RUN_IN_SECONDS) * av.time_base))
+            head = next(frames := container.decode(stream))
+        position = round(((head.time or 0.0) - origin) * rate)
         first, last = max(0, int(start * rate) - position), int(end * rate) - position
         to_float, blocks, decoded = av.AudioResampler(format="fltp"), [], 0
         for frame in chain([head], frames):

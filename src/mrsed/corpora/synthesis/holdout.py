@@ -1,15 +1,16 @@
 """Sets whole source recordings aside for validation, so that it hears nothing that training heard."""
 
-import csv
 import re
 from pathlib import Path
-
-import pandas as pd
+from unicodedata import normalize
 
 from mrsed.corpora.synthesis.layout import BACKGROUND, FOREGROUND
 from mrsed.corpora.synthesis.soundbank import Sound, backgrounds, by_class, refuse
 from mrsed.digests import digest
 from mrsed.errors import InputError
+from mrsed.labels.sheet import find_header, read_text
+
+_COLUMNS = {"filename": ["path"], "source_id": ["source id"]}
 
 
 def recordings_by_name(sounds: list[Sound]) -> dict[Sound, str]:
@@ -18,16 +19,12 @@ def recordings_by_name(sounds: list[Sound]) -> dict[Sound, str]:
 
 
 def _read_rows(table: Path) -> list[tuple[str, str]]:
-    try:
-        rows = pd.read_csv(
-            table, sep=None, engine="python", dtype=str, keep_default_na=False, encoding="utf-8-sig"
-        )
-    except (ValueError, csv.Error) as error:
-        raise InputError(f"{table}: cannot be read as a table in UTF-8 ({error})") from error
-    rows = rows.rename(columns=lambda name: name.strip().lower()).fillna("")
-    if not {"path", "source_id"} <= set(rows):
-        raise InputError(f"{table}: its first line must name the columns path and source_id")
-    return list(zip(rows["path"].str.strip(), rows["source_id"].str.strip(), strict=True))
+    sheet = find_header(table, read_text(table), _COLUMNS)
+    path, recording = (sheet.column(names) if sheet else None for names in _COLUMNS.values())
+    if sheet is None or path is None or recording is None:
+        raise InputError(f"{table}: needs a header with the columns path and source_id")
+    # Two spellings of one recording would let it onto both sides.
+    return [(cells[path], normalize("NFKC", cells[recording]).casefold()) for cells in sheet.rows()]
 
 
 def recordings_by_table(sounds: list[Sound], soundbank: Path, table: Path) -> dict[Sound, str]:
@@ -39,7 +36,11 @@ def recordings_by_table(sounds: list[Sound], soundbank: Path, table: Path) -> di
     found = {sound: stated.get((soundbank / sound.path).resolve(), set()) for sound in sounds}
     refuse(
         f"{table} must give each sound one source_id, with paths relative to the table",
-        (f"{soundbank / sound.path}: has {len(ids)}" for sound, ids in found.items() if len(ids) != 1),
+        (
+            f"{sound.path}: has {' and '.join(sorted(ids)) or 'none'}"
+            for sound, ids in found.items()
+            if len(ids) != 1
+        ),
     )
     return {sound: recording for sound, [recording] in found.items()}
 

@@ -91,7 +91,7 @@ class Renderer:
         shifter.preset(1, self._rate)
         shifter.setTransposeSemitones(semitones)
         shifter.setTimeFactor(1 / stretch)
-        # It needs a block of input beyond the sound, or it garbles short ones.
+        # Without a block of input beyond the sound, it fades the end out.
         padded = np.pad(samples, (0, shifter.blockSamples()))
         return np.asarray(shifter.process(padded[None]))[0, : max(1, round(len(samples) * stretch))]
 

@@ -15,6 +15,7 @@ GENERATED_SOUNDBANKS = Path("results/soundbanks")
 # Fewer clips than this take less time than starting a worker for them.
 CLIPS_A_WORKER = 500
 MOST_WORKERS = 16
+LOWEST_SAMPLE_RATE = 4_000  # the loudness filter has a shelf at 1,500 Hz
 
 
 def locate(setting: str) -> Path:
@@ -119,7 +120,9 @@ class SoundbankCorpus(CorpusSettings):
     scenes: Scenes = UniformScenes()
 
     @model_validator(mode="after")
-    def _validation_has_sounds(self) -> Self:
+    def _can_be_synthesised(self) -> Self:
+        if self.sample_rate < LOWEST_SAMPLE_RATE:
+            raise ValueError(f"measuring loudness needs a sample_rate of {LOWEST_SAMPLE_RATE} or more")
         if self.clips.validation and not self.validation_share:
             raise ValueError("with a validation_share of 0, clips.validation must be 0 too")
         return self
