@@ -1,5 +1,6 @@
 """Labels in delimited text: DCASE's TSV, CSV, Raven's selection tables, Audacity's labels."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TypeAlias
@@ -32,6 +33,8 @@ ROLES = {
         *_LISTS_OF_TAGS,
     ),
 }
+# An extension and then a number: a whole row in one cell.
+_TIMES_WITHIN = re.compile(r"\.[a-z]\w{2,3}[;|, ]+\d", re.IGNORECASE)
 _RENAME = "name the columns filename, onset, offset and event_label, with times in seconds"
 
 
@@ -80,10 +83,6 @@ def _columns(sheet: Sheet) -> dict[str, int]:
 
 
 def _rows(sheet: Sheet, columns: dict[str, int], recording: str) -> Iterator[Row]:
-    lists_tags = (
-        "event_label" in columns and plain_name(sheet.header[columns["event_label"]]) in _LISTS_OF_TAGS
-    )
-    unknown = [index for index, name in enumerate(sheet.header) if name and index not in columns.values()]
     selections: set[tuple[str, Row]] = set()
     first_filename = None
     for cells in sheet.rows():
@@ -91,17 +90,11 @@ def _rows(sheet: Sheet, columns: dict[str, int], recording: str) -> Iterator[Row
             continue
         cell = {role: cells[index] for role, index in columns.items()}
         filename = _name(sheet, cell.get("filename", recording), "file name")
-        label = cell.get("event_label", "")
-        if not cell.get("onset") and not cell.get("offset"):
-            if "onset" not in columns and len(times := [i for i in unknown if is_number(cells[i])]) > 1:
-                names = " and ".join(repr(sheet.header[index]) for index in times[:2])
-                raise sheet.error(f"if {names} are times, {_RENAME}; if they are not, remove them")
-            tags = [tag.strip() for tag in label.split(",")] if lists_tags else [label]
-            for tag in [_name(sheet, tag, "class") for tag in tags if tag] or [""]:
-                yield filename, None, None, tag
+        if "filename" in cell and not cell.get("onset") and not cell.get("offset"):
+            yield from ((filename, None, None, tag) for tag in _tags(sheet, columns, cells))
             continue
 
-        row = (filename, *_times(sheet, cell), _name(sheet, label, "class"))
+        row = (filename, *_times(sheet, cell), _name(sheet, cell["event_label"], "class"))
         if "selection" in cell:
             first_filename = first_filename or filename
             if filename != first_filename and "file_offset" not in cell:
@@ -112,10 +105,27 @@ def _rows(sheet: Sheet, columns: dict[str, int], recording: str) -> Iterator[Row
         yield row
 
 
+def _tags(sheet: Sheet, columns: dict[str, int], cells: list[str]) -> list[str]:
+    """Of a row with no times, or [""] if it has none. Times that were not understood must not be dropped."""
+    unknown = (i for i, title in enumerate(sheet.header) if title and i not in columns.values())
+    numeric = [repr(sheet.header[i]) for i in unknown if is_number(cells[i])]
+    if "onset" not in columns and len(numeric) > 1:
+        raise sheet.error(
+            f"if {' and '.join(numeric[:2])} are times, {_RENAME}; if they are not, remove them"
+        )
+    if "onset" in columns and _TIMES_WITHIN.search(cells[columns["filename"]]):
+        raise sheet.error(f"its cells are not separated by {sheet.delimiter!r}, as those of the header are")
+    if "event_label" not in columns:
+        return [""]
+    text, title = cells[columns["event_label"]], sheet.header[columns["event_label"]]
+    tags = text.split(",") if plain_name(title) in _LISTS_OF_TAGS else [text]
+    return [_name(sheet, tag.strip(), "class") for tag in tags if tag.strip()] or [""]
+
+
 def _name(sheet: Sheet, cell: str, what: str) -> str:
     if not cell:
         raise sheet.error(f"has no {what}")
-    if not cell.isprintable() and any(character < " " for character in cell):
+    if min(cell) < " ":
         raise sheet.error(f"{what} {cell[:60]!r} holds a tab, a line break or another control character")
     return unescape(cell) if cell[0] == "'" else cell
 

@@ -95,7 +95,8 @@ class Sheet:
         try:
             for row in reader:
                 cells = _cells(row)
-                if cells and cells != self.header and not cells[0].startswith("# "):
+                is_comment = len(cells) == 1 and cells[0].startswith(("# ", "```"))
+                if cells and cells != self.header and not is_comment:
                     if len(cells) > width:
                         raise self.error(
                             f"has {len(cells)} cells for {width} columns ({', '.join(self.header)}); "
@@ -129,8 +130,9 @@ def find_header(path: Path, text: str, roles: Mapping[str, Collection[str]]) -> 
         _, delimiter, cells = row
         plain = {plain_name(cell) for cell in cells}
         count = sum(not plain.isdisjoint(names) for names in roles.values())
+        is_title = len(cells) == 1 and plain.isdisjoint(roles["filename"])
         is_prose = delimiter == " " and count < len(cells)
-        return 0 if is_prose or any(map(is_number, cells)) else count
+        return 0 if is_title or is_prose or any(map(is_number, cells)) else count
 
     best = max(opening_rows(text), key=named, default=None)
     if best is None or not named(best):

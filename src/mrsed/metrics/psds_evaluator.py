@@ -1,6 +1,6 @@
 """psds_eval's evaluator, made to run on today's numpy and pandas and on long recordings.
 
-Its criteria, counts and rates are untouched. The tests compare each override with the method it replaces.
+Its criteria, counts and rates are untouched.
 """
 
 import copy
