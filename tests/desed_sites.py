@@ -63,11 +63,11 @@ def wav(seconds, rate=16_000, channels=1, seed=0):
     return file.getvalue()
 
 
-def webm(samples):
-    """Opus at 48 kHz, with seek points 10 s apart as on YouTube."""
+def encoded(samples, container_format="webm", codec="libopus"):
+    """A sound track at 48 kHz. A WebM has seek points 10 s apart, as on YouTube."""
     file = io.BytesIO()
-    with av.open(file, "w", format="webm", options={"cluster_time_limit": "10000"}) as container:
-        stream = container.add_stream("libopus", 48_000, {"compression_level": "0"}, layout="mono")
+    with av.open(file, "w", format=container_format, options={"cluster_time_limit": "10000"}) as container:
+        stream = container.add_stream(codec, 48_000, {"compression_level": "0"}, layout="mono")
         frame = av.AudioFrame.from_ndarray(samples[None], format="flt", layout="mono")
         frame.sample_rate, frame.pts = 48_000, 0
         container.mux(stream.encode(frame) + stream.encode(None))
@@ -190,7 +190,7 @@ class _Handler(BaseHTTPRequestHandler):
             return self.reply(404)
         fault = desed.fault(url.path)
         if fault == "busy":
-            return self.reply(429, b"<html>Too many requests</html>", Retry_After="0")
+            return self.reply(429, b"<html>Too many requests</html>", Retry_After=desed.retry_after)
         if fault == "cut":
             return self.reply(200, body, sent=len(body) // 2)
         if fault == "corrupt":
@@ -228,6 +228,7 @@ class StandIn:
         self.scenes = range(min(counts["strong"], SIZES["strong"]))
         self.names["strong"] = [f"{number:02}.wav" for number in self.scenes]
         self.requests = []  # the path and headers of each GET
+        self.retry_after = 0
         self.refuse = lambda video: None  # or the site's message
         self.fault = lambda path: None  # or "busy", "cut", "corrupt", "no range"
 
@@ -235,7 +236,7 @@ class StandIn:
     def track(self):
         """Every video's sound."""
         names = chain(*(self.names[split] for split in ("weak", "unlabelled", "validation")))
-        return webm(sound(max(map(end_of, names)), 48_000))
+        return encoded(sound(max(map(end_of, names)), 48_000))
 
     @cached_property
     def soundbank(self):

@@ -59,6 +59,14 @@ def test_a_busy_page_a_cut_body_and_an_ignored_range_still_give_the_right_files(
     assert all(headers["User-Agent"].startswith("mrsed/") for _, headers in desed.requests)
 
 
+def test_the_wait_that_a_server_asks_for_is_kept(desed, layout, monkeypatch):
+    monkeypatch.setattr(time, "sleep", (waits := []).append)
+    desed.retry_after = 59
+    script(desed, EVALUATION, ["busy"])
+    fetch_archives(layout, "evaluation")
+    assert waits == [59]
+
+
 def test_a_later_run_resumes_where_one_gave_up(desed, layout):
     script(desed, EVALUATION, ["cut", *["busy"] * 7])
     with pytest.raises(InputError, match="429"):

@@ -1,14 +1,16 @@
 """The real yt-dlp against a loopback video site."""
 
+import time
+
 import numpy as np
 import pytest
 import soundfile
-from desed_sites import GONE, THROTTLED, StandIn, put, wav, webm
+from desed_sites import GONE, THROTTLED, StandIn, encoded, put, wav
 
 from mrsed.corpora.desed import videos
 from mrsed.corpora.desed.layout import Layout
 from mrsed.corpora.desed.missing import read_missing
-from mrsed.corpora.desed.settings import DesedCorpus
+from mrsed.corpora.desed.settings import DesedCorpus, Sites
 from mrsed.corpora.desed.youtube import SAMPLE_RATE, Refusal, VideoSite, cause_of
 from mrsed.errors import InputError
 from mrsed.steps import desed_fetch
@@ -16,7 +18,7 @@ from mrsed.steps import desed_fetch
 
 @pytest.fixture(scope="module")
 def track():
-    return webm(np.full(48_000, 0.1, np.float32))  # short, to be quick to cut
+    return encoded(np.full(48_000, 0.1, np.float32))  # short, to be quick to cut
 
 
 @pytest.fixture
@@ -50,10 +52,11 @@ def unavailable(layout):
     return {number(clip.filename[1:12]): clip.cause for clip in read_missing(layout.unavailable("weak"))}
 
 
-def test_a_click_at_33_s_is_3_s_into_the_clip_of_30_to_40_s(desed, layout, tmp_path):
+@pytest.mark.parametrize("encoding", [("webm", "libopus"), ("mp4", "aac")])
+def test_a_click_at_33_s_is_3_s_into_the_clip_of_30_to_40_s(desed, layout, tmp_path, encoding):
     samples = np.zeros(45 * 48_000, np.float32)
     samples[33 * 48_000 :][:8] = 0.9
-    desed.track = webm(samples)
+    desed.track = encoded(samples, *encoding)
     site = VideoSite(layout.corpus.sites, tmp_path / "scratch")
     clip = site.clip("Y-a_b0000000_30.000_40.000.wav")
     assert len(clip) == 10 * SAMPLE_RATE
@@ -131,9 +134,19 @@ def test_a_run_of_clips_that_are_really_gone_does_not(desed, layout, monkeypatch
 
 
 def test_a_killed_jobs_track_is_not_taken_for_the_next_video(desed, layout, tmp_path):
-    put(tmp_path / "scratch/track.mkv", webm(np.full(96_000, 0.5, np.float32)))
+    put(tmp_path / "scratch/track.mkv", encoded(np.full(96_000, 0.5, np.float32)))
     clip = VideoSite(layout.corpus.sites, tmp_path / "scratch").clip(desed.names["weak"][0])
     assert len(clip) / SAMPLE_RATE == pytest.approx(1, abs=0.01)
+
+
+def test_videos_are_spaced_out_and_a_throttle_is_given_an_hour(desed, layout, monkeypatch):
+    waits, refusals = [], {3: THROTTLED}
+    monkeypatch.setattr(time, "sleep", waits.append)
+    monkeypatch.setattr(time, "monotonic", lambda: sum(waits))
+    desed.refuse = lambda video: refusals.pop(number(video), None)
+    sites = Sites(**layout.corpus.sites.model_dump(include={"labels", "zenodo", "videos"}))
+    desed_fetch.main(layout.corpus.model_copy(update={"sites": sites}), "weak", 0)
+    assert [wait for wait in waits if wait] == [12, 12, 12, 3600, 12, 12, 12, 12]
 
 
 def test_shards_share_out_the_clips(desed, layout):

@@ -14,6 +14,9 @@ DESED_FETCHED = CORPUS + "/{split}/fetched/{shard}"
 DESED_INGREDIENT = CORPUS + "/strong/fetched/{ingredient}"
 DESED_RENDERED = CORPUS + "/strong/audio"
 DESED_DRAWN = CORPUS + "/strong/drawn"
+DESED_LAYOUTS = {
+    name: desed_layout.Layout(corpus) for name, corpus in PLAN.corpora.items() if corpus.kind == "desed"
+}
 
 # File locks enforce these limits; the resources keep waiting jobs from holding a core.
 workflow.register_resource("zenodo", 1)
@@ -21,12 +24,12 @@ workflow.register_resource("youtube", 1)
 
 
 def desed(wc):
-    return desed_layout.Layout(PLAN.corpora[wc.corpus])
+    return DESED_LAYOUTS[wc.corpus]
 
 
 def desed_settings(wc, output):
     """Snakemake does not track a param that takes `output`. Each rule tracks only what it depends on."""
-    return PLAN.corpora[wc.corpus].model_dump_json()
+    return desed(wc).corpus.model_dump_json()
 
 
 def desed_made_audio(wc):
@@ -43,20 +46,20 @@ def desed_label_sources(wc):
 
 def desed_list(wc):
     """The names of a split's clips, which stay the same when a label is corrected."""
-    corpus, copied = PLAN.corpora[wc.corpus], desed(wc).copied_labels(wc.split)
-    return digest(desed_layout.clip_names(copied) if copied else corpus.label_sha256.get(wc.split))
+    copied = desed(wc).copied_labels(wc.split)
+    return digest(desed_layout.clip_names(copied) if copied else desed(wc).corpus.label_sha256.get(wc.split))
 
 
 def desed_copied(files):
     """The place and content of some files of the user's copy."""
-    folders = groupby(sorted(filter(None, files)), lambda file: file.parent)
+    folders = groupby(sorted(filter(None, files), key=str), lambda file: file.parent)
     return digest([(str(folder), content(folder, inside)) for folder, inside in folders])
 
 
 def desed_audio_sources(wc):
     if wc.split == "strong":
         return desed_made_audio(wc) or []
-    shards = range(desed_layout.shard_count(PLAN.corpora[wc.corpus], wc.split))
+    shards = range(desed_layout.shard_count(desed(wc).corpus, wc.split))
     return expand(DESED_FETCHED, shard=shards, allow_missing=True)
 
 

@@ -22,7 +22,9 @@ def main(settings: DesedCorpus, split: Split, clips: Path, rendered: Path | None
     audio = {path.name: path for path in visible(rendered, "*.wav")} if rendered else layout.audio(split)
     names = list(audio) if rendered else clip_names(layout.labels(split))
     if not names:
-        raise InputError(f"{layout.labels(split)}: names no clip")
+        raise InputError(
+            f"{layout.labels(split)}: is missing or names no clip. To fetch it, delete {clips.parent}."
+        )
     unavailable = layout.unavailable(split)
     refused = {clip.filename: clip for clip in read_missing(unavailable)}
 

@@ -6,6 +6,7 @@ The store is laid out like a dcase20_task4 copy. Planning calls all of this, so 
 import hashlib
 import math
 import re
+from functools import cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -54,7 +55,7 @@ SOUNDS: tuple[Ingredient, ...] = ("foreground", "background")
 
 def visible(folder: Path, pattern: str) -> list[Path]:
     """Without macOS's `._NAME` files and unfinished ones."""
-    return sorted(path for path in folder.glob(pattern) if not path.name.startswith("."))
+    return sorted((path for path in folder.glob(pattern) if not path.name.startswith(".")), key=str)
 
 
 def _mentioned_clips(table: Path) -> list[str]:
@@ -74,6 +75,7 @@ class Layout:
     def __init__(self, corpus: DesedCorpus) -> None:
         self.corpus = corpus
         self.root = corpus.root
+        self.copied_audio = cache(self._copied_audio)  # each shard asks
 
     def stored_metadata(self, name: str) -> Path:
         return self.corpus.store / "metadata" / name
@@ -132,7 +134,7 @@ class Layout:
     def labels(self, split: Split) -> Path:
         return self.copied_labels(split) or self.stored_metadata(PLACES[split].labels)
 
-    def copied_audio(self, split: Split) -> dict[str, Path]:
+    def _copied_audio(self, split: Split) -> dict[str, Path]:
         """By file name. An original is preferred to DESED_task's 16 kHz version of it."""
         if self.root is None:
             return {}
