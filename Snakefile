@@ -25,6 +25,7 @@ include: "workflow/rules/soundbank.smk"
 include: "workflow/rules/demo.smk"
 include: "workflow/rules/models.smk"
 include: "workflow/rules/systems.smk"
+include: "workflow/rules/detector.smk"
 include: "workflow/rules/results.smk"
 
 

@@ -1,10 +1,11 @@
 """Audio files as mono float32 samples at a chosen rate."""
 
+import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
@@ -50,31 +51,63 @@ def _container_blocks(path: Path) -> Iterator[tuple[Samples, int]]:
         raise InputError(f"{path}: cannot be read as audio ({error.strerror})") from error
 
 
+def _mono(block: Samples, source: Path | str) -> Samples:
+    channels = block.shape[1]
+    mono = block[:, 0] if channels == 1 else block @ np.full(channels, 1 / channels, np.float32)
+    if not np.isfinite(mono).all():
+        raise InputError(f"{source}: holds samples that are not finite numbers")
+    return mono
+
+
 def _mono_blocks(path: Path) -> Iterator[tuple[Samples, int]]:
     if not path.is_file():
         raise InputError(f"{path}: no such file")
     decode = _container_blocks if path.suffix.lower() in _CONTAINER_SUFFIXES else _sound_file_blocks
     rate = None
     for block, rate in decode(path):
-        channels = block.shape[1]
-        mono = block[:, 0] if channels == 1 else block @ np.full(channels, 1 / channels, np.float32)
-        if not np.isfinite(mono).all():
-            raise InputError(f"{path}: holds samples that are not finite numbers")
-        yield mono, rate
+        yield _mono(block, path), rate
     if rate is None:
         raise InputError(f"{path}: holds no samples")
 
 
-def stream_audio(path: Path, sample_rate: int) -> Iterator[Samples]:
-    """Yield consecutive blocks, so that a recording of any length takes little memory."""
+def _resampled(blocks: Iterable[tuple[Samples, float]], sample_rate: int) -> Iterator[Samples]:
     resampler = None
-    for block, rate in _mono_blocks(path):
+    for block, rate in blocks:
         if rate != sample_rate:
             resampler = resampler or soxr.ResampleStream(rate, sample_rate, 1)
             block = resampler.resample_chunk(block)
         yield block
     if resampler:
         yield resampler.resample_chunk(np.empty(0, np.float32), last=True)
+
+
+def stream_audio(path: Path, sample_rate: int) -> Iterator[Samples]:
+    """Yield consecutive blocks, so that a recording of any length takes little memory."""
+    return _resampled(_mono_blocks(path), sample_rate)
+
+
+def _full_scale(block: npt.NDArray[Any]) -> Samples:
+    """Integers as a WAV file of their width would give them."""
+    if block.dtype.kind == "f":
+        return block.astype(np.float32)
+    limits = np.iinfo(block.dtype)
+    half = (limits.max - limits.min + 1) // 2
+    return (block.astype(np.float32) - (limits.min + half)) / half
+
+
+def stream_array(audio: npt.ArrayLike, rate: float, sample_rate: int) -> Iterator[Samples]:
+    """As `stream_audio`, from samples at `rate`. Of two axes, the shorter holds the channels."""
+    samples = np.asarray(audio)
+    if samples.dtype.kind != "f" and samples.dtype not in (np.uint8, np.int16, np.int32):
+        raise InputError(f"the array: holds {samples.dtype}, not floats, int16, int32 or uint8")
+    if samples.ndim not in (1, 2) or not samples.size:
+        raise InputError(f"the array: has shape {samples.shape}, not samples, or samples and channels")
+    if not 0 < rate < math.inf:
+        raise InputError(f"the array: cannot have a sample rate of {rate}")
+    columns = samples.reshape(len(samples), -1)
+    columns = columns.T if len(columns) < columns.shape[1] else columns
+    blocks = np.split(columns, range(_BLOCK_FRAMES, len(columns), _BLOCK_FRAMES))
+    return _resampled(((_mono(_full_scale(block), "the array"), rate) for block in blocks), sample_rate)
 
 
 def read_audio(path: Path, sample_rate: int) -> Samples:

@@ -1,0 +1,38 @@
+"""Threads that score batches while the caller decodes the next audio."""
+
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, Self, TypeVar
+
+import torch
+
+Result = TypeVar("Result")
+_MAX_WORKERS = 4  # each holds a batch's activations; further cores help within a batch
+
+
+class Workers:
+    """Shares out PyTorch's threads. A whole batch for each core beats all cores on one batch."""
+
+    def __enter__(self) -> Self:
+        self._threads = torch.get_num_threads()
+        self._count = min(self._threads, _MAX_WORKERS)
+        self._pool = ThreadPoolExecutor(
+            self._count, initializer=torch.set_num_threads, initargs=(self._threads // self._count,)
+        )
+        self._running: deque[tuple[Future[Any], Callable[[Any], None]]] = deque()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._pool.shutdown(cancel_futures=True)
+        torch.set_num_threads(self._threads)
+
+    def submit(self, job: Callable[[], Result], collect: Callable[[Result], None]) -> None:
+        """Results are collected in order, in the caller's thread, which waits if it gets far ahead."""
+        self._running.append((self._pool.submit(job), collect))
+        self.wait(leaving=2 * self._count)
+
+    def wait(self, leaving: int = 0) -> None:
+        while len(self._running) > leaving:
+            future, collect = self._running.popleft()
+            collect(future.result())
