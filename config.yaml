@@ -38,7 +38,7 @@ resolutions:
 recipes:
   paper: {}
   quick:
-    architecture: {filters: [8, 16, 32, 64, 64, 64, 64], gru_units: 64, dropout: 0.125, batch_norm_momentum: 0.1}
+    architecture: {filters: [8, 16, 32, 64, 64, 64, 64], gru_units: 64, dropout: 0.125, linear_deviation: 0.1, batch_norm_momentum: 0.1}
     batch: {weak: 0, unlabelled: 0, strong: 12}
     consistency_weight: 0
     crop_seconds: 5
@@ -49,10 +49,10 @@ recipes:
     steps_per_epoch: 200
     training_share: 0.95
   demo:
-    architecture: {filters: [8, 16, 16, 16, 32, 32, 32], gru_units: 32, gru_layers: 1, dropout: 0, batch_norm_momentum: 0.1}
+    architecture: {filters: [8, 16, 16, 16, 32, 32, 32], gru_units: 32, gru_layers: 1, dropout: 0, linear_deviation: 0.2, batch_norm_momentum: 0.1}
     batch: {weak: 1, unlabelled: 1, strong: 4}
     schedule: cosine
-    learning_rate: 1.0e-2
+    learning_rate: 3.0e-3
     epochs: 3
     steps_per_epoch: 50
     ramp_epochs: 3

@@ -65,5 +65,6 @@ class Block(nn.Module):
             weight, bias = weight / kept, bias / kept
         else:
             opening = x.sigmoid()
-        linear = functional.conv2d(x, weight, bias)
+        # Dilation means nothing to a 1x1 kernel, but it makes PyTorch use oneDNN for small batches too.
+        linear = functional.conv2d(x, weight, bias, dilation=2 if x.is_cpu else 1)
         return self.pool(linear * opening if linear.requires_grad else linear.mul_(opening))

@@ -48,7 +48,7 @@ class CRNN(nn.Module):
         self.dropout = nn.Dropout(architecture.dropout)
         self.frame_layer = nn.Linear(2 * architecture.gru_units, len(classes))
         self.attention_layer = nn.Linear(2 * architecture.gru_units, len(classes))
-        self.apply(_initialise)
+        self.apply(lambda module: _initialise(module, architecture.linear_deviation))
         self.blocks.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def within_range(self, decibels: Tensor) -> Tensor:
@@ -79,7 +79,7 @@ class CRNN(nn.Module):
         return self(decibels).frame_scores * sounding.transpose(1, 2)
 
 
-def _initialise(module: nn.Module) -> None:
+def _initialise(module: nn.Module, linear_deviation: float) -> None:
     if isinstance(module, nn.GRU):
         for matrix in (parameter for parameter in module.parameters() if parameter.dim() > 1):
             nn.init.orthogonal_(matrix)
@@ -88,6 +88,6 @@ def _initialise(module: nn.Module) -> None:
     elif isinstance(module, nn.BatchNorm2d):
         nn.init.normal_(module.weight, 1, 0.02)
     elif isinstance(module, nn.Linear):
-        nn.init.normal_(module.weight, 0, 0.01)
+        nn.init.normal_(module.weight, 0, linear_deviation)
     if isinstance(bias := getattr(module, "bias", None), Tensor):
         nn.init.zeros_(bias)

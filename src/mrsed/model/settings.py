@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from mrsed.features.settings import TIME_POOLING, FrontEnd
 from mrsed.settings import Fraction, Settings
@@ -23,6 +23,7 @@ class Architecture(Settings):
     batch_norm_momentum: Fraction = 0.99  # the weight of the latest batch
     gru_units: PositiveInt = 128
     gru_layers: PositiveInt = 2
+    linear_deviation: PositiveFloat = 0.01  # of the linear layers' initial weights
     # Subtracts each clip's mean level, so that a recording's gain makes no difference.
     normalise_level: bool = False
 
