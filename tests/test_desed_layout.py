@@ -54,6 +54,13 @@ def test_the_corrected_labels_are_known_in_any_layout(test_data, root):
     assert Layout(DesedCorpus(kind="desed", root=root)).copied_labels("validation") is None
 
 
+def test_the_papers_labels_stay_in_use_once_edited_in_any_layout(test_data, root):
+    edited = (test_data / "desed/metadata/validation.tsv").read_bytes().replace(b"Dog", b"Cat", 1)
+    put(labels := root / "metadata" / LISTS["validation"], edited)
+    (root / "audio/validation/validation").mkdir(parents=True)
+    assert Layout(DesedCorpus(kind="desed", root=root)).copied_labels("validation") == labels
+
+
 def test_a_copy_is_found_from_its_repository_and_a_wrong_folder_is_refused(desed, root, tmp_path):
     desed.copy(root)
     assert DesedCorpus(kind="desed", root=root.parent).root == root

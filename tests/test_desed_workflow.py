@@ -1,6 +1,7 @@
 """DESED's rules, run by Snakemake as far as the manifest."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -114,9 +115,20 @@ def test_a_drawn_set_replaces_the_official_one_and_says_so(snakemake, tmp_path):
 def test_with_no_network_a_dry_run_gives_the_sizes_and_a_run_the_ways_out(snakemake, tmp_path):
     with closed_port() as address:
         config = StandIn(tmp_path).config(address)
-        plan = snakemake(config, "-n", *MANIFEST)
+        plan = snakemake(config, "-n", "results/table4.tsv")
+        assert "DESED:" not in snakemake(config, "-n", "results/demo/table4.tsv")
         failure = snakemake(config, CORPUS / "weak/clips.tsv", succeeds=False)
-    assert "about 117.8 GB will be downloaded and 21.5 GB stored. YouTube clips: 17,158" in plan
+    assert re.search(r"^train +45$", plan, re.MULTILINE)
+    assert "evaluation/" not in plan
+    assert "about 116.9 GB will be downloaded and 20.3 GB stored. YouTube clips: 17,158" in plan
     assert "desed_root" in failure
     assert "make demo" in failure
     assert not (tmp_path / CORPUS / "weak/clips.tsv").exists()
+
+
+def test_what_table_10_reads_needs_only_the_validation_label_file(snakemake, tmp_path):
+    desed, labels = StandIn(tmp_path, clips=12), CORPUS / "validation/labels.tsv"
+    put(tmp_path / "copy/metadata" / LISTS["validation"], desed.lists["validation"])
+    with closed_port() as address:
+        snakemake(desed.config(address), *DESCRIPTION, labels, "--config", "desed_root=copy")
+    assert len(read_labels(tmp_path / labels)) == desed.lists["validation"].count(b"\n") - 1

@@ -41,7 +41,7 @@ PLACES: dict[Split, Place] = {
     "validation": Place("validation/validation.tsv", "validation", 1168),
     "evaluation": Place("eval/public.tsv", "eval/public", 692),
 }
-CORRECTED_VALIDATION_ROWS = 4239
+PAPERS_VALIDATION_ROWS, CORRECTED_VALIDATION_ROWS = 4251, 4239
 
 # What the synthetic set is rendered from: a folder under audio/train/, and the files that show it is there.
 Ingredient = Literal["jams", "foreground", "background"]
@@ -115,10 +115,10 @@ class Layout:
             or not (labels := self.root / "metadata" / PLACES["validation"].labels).is_file()
         ):
             return False
-        return not self._is_papers("validation", labels) and (
-            len(_mentioned_clips(labels)) == CORRECTED_VALIDATION_ROWS
-            or any(self.root.glob("audio/validation/validation*/"))
-        )
+        rows = len(_mentioned_clips(labels))
+        if rows == PAPERS_VALIDATION_ROWS or self._is_papers("validation", labels):
+            return False
+        return rows == CORRECTED_VALIDATION_ROWS or any(self.root.glob("audio/validation/validation*/"))
 
     def copied_labels(self, split: Split) -> Path | None:
         """The copy's label file, if it is to be used."""
