@@ -26,7 +26,7 @@ def test_many_events_in_a_recording(kind, score, seconds):
         for side in onsets
     )
     expected = plain_sed_eval(kind, reference, estimate)
-    assert 0 < expected["Cat"]["Ntp"] < 120 or kind == "segment"
+    assert expected["Cat"]["Ntp"] > 0
     assert score(reference, estimate, CLASSES).counts == expected
 
 

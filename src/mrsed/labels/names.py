@@ -10,6 +10,7 @@ from typing import NamedTuple
 from mrsed.audio import AUDIO_SUFFIXES
 from mrsed.errors import InputError
 from mrsed.events import Labels
+from mrsed.labels.reader import own_recording
 
 _NAMES_COMPARED = 20_000  # bounds the search for a similar spelling
 
@@ -63,9 +64,12 @@ def match_names(names: Iterable[str], recordings: Iterable[str], source: Path, a
     known = Recordings(recordings)
     found = {name: known.candidates(name) for name in names}
     if lost := [name for name, candidates in found.items() if not candidates]:
+        detail = f"unmatched: {len(lost)} of {len(found)} names"
+        if list(found) == [own_recording(source)]:
+            detail = "a file with no column of file names describes the recording of its own name"
         raise InputError(
             f"{source}: {lost[0]!r} matches no recording in {among}, which has names such as "
-            f"{known.closest(lost[0])!r} (unmatched: {len(lost)} of {len(found)} names)"
+            f"{known.closest(lost[0])!r} ({detail})"
         )
     spelt: dict[str, str] = {}
     for name, (recording, *others) in found.items():

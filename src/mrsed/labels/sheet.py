@@ -130,7 +130,7 @@ def find_header(path: Path, text: str, roles: Mapping[str, Collection[str]]) -> 
         _, delimiter, cells = row
         plain = {plain_name(cell) for cell in cells}
         count = sum(not plain.isdisjoint(names) for names in roles.values())
-        is_title = len(cells) == 1 and plain.isdisjoint(roles["filename"])
+        is_title = len(cells) == 1 and plain.isdisjoint(roles.get("filename", ()))
         is_prose = delimiter == " " and count < len(cells)
         return 0 if is_title or is_prose or any(map(is_number, cells)) else count
 

@@ -45,7 +45,7 @@ def psds_scores(
     classes = _classes(reference)
     if not classes or not operating_points:
         return {name: Psds(0.0, [0.0, MAX_FALSE_POSITIVES_PER_HOUR], [0.0, 0.0]) for name in PSDS_SETTINGS}
-    first = Evaluator(INTERSECTION_CRITERIA, _table(reference, durations, classes), list(durations.values()))
+    first = Evaluator(INTERSECTION_CRITERIA, _table(reference, durations, classes), _seconds(durations))
     evaluators = {
         setting.criteria: first.with_criteria(setting.criteria) for setting in PSDS_SETTINGS.values()
     }
@@ -70,9 +70,7 @@ def intersection_f1(reference: Labels, estimate: Events, durations: Mapping[str,
     classes = _classes(reference)
     if not classes:
         return IntersectionF1({}, 0.0)
-    evaluator = Evaluator(
-        INTERSECTION_CRITERIA, _table(reference, durations, classes), list(durations.values())
-    )
+    evaluator = Evaluator(INTERSECTION_CRITERIA, _table(reference, durations, classes), _seconds(durations))
     with np.errstate(invalid="ignore"):
         scores = np.nan_to_num(evaluator.class_f_scores(_table(estimate, durations, classes)))
     return IntersectionF1(dict(zip(classes, scores.tolist(), strict=True)), float(scores.mean()))
@@ -83,12 +81,17 @@ def _classes(reference: Labels) -> list[str]:
     return sorted(reference["event_label"][reference["offset"] > reference["onset"]].unique())
 
 
+def _seconds(durations: Mapping[str, float]) -> list[float]:
+    """In psds_eval's order, on which the last digit of its sums depends."""
+    return [durations[name] for name in sorted(durations)]
+
+
 def _table(labels: Labels, durations: Mapping[str, float], classes: Sequence[str]) -> Events:
-    """Events of those classes, with overlaps merged. Recordings go by their place in `durations`."""
+    """Events of those classes, with overlaps merged. Recordings go by their place in sorted order."""
     events = timed_events(labels)
     if missing := set(events["filename"].unique()) - durations.keys():
         raise InputError(f"{min(missing)}: has events but no duration")
-    indexed = IndexedEvents.from_table(events[events["offset"] > events["onset"]], list(durations), classes)
+    indexed = IndexedEvents.from_table(events[events["offset"] > events["onset"]], sorted(durations), classes)
     group = indexed.recording * len(classes) + indexed.label
     run, onset, offset = overlapping_runs(group, indexed.onset, indexed.offset)
     recording, label = np.divmod(group[np.unique(run, return_index=True)[1]], len(classes))

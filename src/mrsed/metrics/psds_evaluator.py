@@ -1,6 +1,6 @@
 """psds_eval's evaluator, made to run on today's numpy and pandas and on long recordings.
 
-Its criteria, counts and rates are untouched.
+The criteria, which decide what is a true positive, a false one or a cross-trigger, are untouched.
 """
 
 import copy
@@ -11,7 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from psds_eval.psds import PSDROC, PSDSEval, Thresholds
+from psds_eval.psds import PSDROC, WORLD, PSDSEval, Thresholds
 
 from mrsed.events import Events
 from mrsed.metrics.intervals import Floats, Indices, pairs_in_ranges, timeline
@@ -24,8 +24,8 @@ class Evaluator(PSDSEval):
     def __init__(self, criteria: Criteria, reference: Events, durations: Sequence[float]) -> None:
         metadata = pd.DataFrame({"filename": range(len(durations)), "duration": durations})
         super().__init__(**asdict(criteria), ground_truth=reference, metadata=metadata)
-        # psds_eval would work these out again at every operating point.
-        self._counts, self._durations = super()._get_dataset_counts(), super()._get_dataset_duration()
+        self._class_counts = self._get_dataset_counts().drop(WORLD)
+        self._class_seconds, self._seconds = self._get_dataset_duration()
         self._intersections: pd.DataFrame | None = None
 
     def with_criteria(self, criteria: Criteria) -> Self:
@@ -40,11 +40,16 @@ class Evaluator(PSDSEval):
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
             return list(self.compute_macro_f_score(detections)[1].values())
 
-    def _get_dataset_counts(self) -> Any:
-        return self._counts
-
-    def _get_dataset_duration(self) -> Any:
-        return self._durations
+    def _confusion_matrix_and_rates(self, tp: pd.DataFrame, ct: pd.DataFrame) -> tuple[Floats, ...]:
+        """Tallies what the criteria accepted. The original looks up each pair of classes in turn."""
+        classes = self._class_counts.index
+        names = pd.Index([*classes, WORLD])  # a false positive is a cross-trigger on the whole recording
+        counts = np.zeros((len(names), len(names)))
+        for pairs in (tp, ct):
+            np.add.at(counts, tuple(names.get_indexer(pairs[f"event_label_{s}"]) for s in ("det", "gt")), 1)
+        rates = counts[:-1] * self.nseconds / np.append(self._class_seconds[classes], self._seconds)
+        np.fill_diagonal(rates, np.nan)
+        return counts, counts.diagonal()[:-1] / self._class_counts.to_numpy(), rates[:, -1], rates[:, :-1]
 
     def _validate_input_table_with_events(self, df: Events, name: str) -> None:
         """Overlaps are merged beforehand, so the search for them is spared."""
