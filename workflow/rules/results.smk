@@ -1,82 +1,117 @@
 """Tables, figures and the report. mrsed.report.catalogue lists them."""
 
 import json
+from importlib.resources import files as package_files
 
-from mrsed.report.catalogue import TABLES
-from mrsed.results.subject import Subject
-
-F1 = SYSTEM + "/{split}.f1.json"
-
-
-rule score_f1:
-    input:
-        classes=of_corpus(CLASSES),
-        clips=of_corpus(CLIPS),
-        labels=of_corpus(LABELS),
-        events=EVENTS,
-    output:
-        F1,
-    log:
-        SYSTEM + "/logs/score_f1_{split}.log",
-    params:
-        code=code("score_f1"),
-    shell:
-        "{STEP}.score_f1 --log {log:q} --classes {input.classes:q} --clips {input.clips:q}"
-        " --labels {input.labels:q} --events {input.events:q} --output {output:q}"
+from mrsed.report.catalogue import RESULTS
+from mrsed.report.planning import inputs_of, subject_of
 
 
-def result_subject(wc):
-    result, experiment = TABLES[wc.result], PLAN.experiments[wc.experiment]
-    systems = getattr(experiment.compare, result.compares)
-    return Subject(
-        title=result.title,
-        split=result.split,
-        systems=systems,
-        runs=experiment.runs,
-        tuned_systems=[name for name in systems if PLAN.decoders[PLAN.system(name).decoder].tune],
-        settings={"recipe": PLAN.recipes[experiment.recipe].model_dump(mode="json")},
-    )
+include: "scoring.smk"
 
 
-def result_inputs(wc):
-    subject = result_subject(wc)
-    inputs = {"about": of_corpus(ABOUT)(wc), "classes": of_corpus(CLASSES)(wc)}
-    for split in (*TRAINING_SPLITS, subject.split):
-        inputs[f"clips_{split}"] = of_corpus(CLIPS, split=split)(wc)
-        inputs[f"labels_{split}"] = of_corpus(LABELS, split=split)(wc)
-    runs = range(1, subject.runs + 1)
-    inputs[f"f1_{subject.split}"] = of_corpus(F1, system=subject.systems, run=runs, split=subject.split)(wc)
-    return inputs
+# The kinds of file that a result may read.
+RESULT_INPUTS = {
+    "about": ABOUT,
+    "classes": CLASSES,
+    "clips": CLIPS,
+    "labels": LABELS,
+    "features": FEATURES,
+    "history": MODEL + "/history.tsv",
+    "scores": SCORES,
+    "decoder": DECODER,
+    "events": EVENTS,
+    "f1": F1,
+    "recall": RECALL,
+    "psds": PSDS,
+    "timing": TIMING,
+}
+RESULT = EXPERIMENT + "/{result}"
+RESULT_FILES = [name + suffix for name, result in RESULTS.items() for suffix in (result.suffix, ".json")]
+DEFAULT_EXPERIMENT = f"results/{PLAN.default_experiment}"
+
+
+def results_ending(suffix):
+    return one_of(name for name, result in RESULTS.items() if result.suffix == suffix)
+
+
+def result_step(wc):
+    return {".tsv": "table", ".png": "figure"}[RESULTS[wc.result].suffix]
 
 
 rule table:
     input:
-        unpack(result_inputs),
+        unpack(lambda wc: inputs_of(PLAN, wc.experiment, RESULTS[wc.result], RESULT_INPUTS)),
     output:
-        multiext(EXPERIMENT + "/{result}", ".tsv", ".json"),
+        multiext(RESULT, ".tsv", ".json"),
     log:
         EXPERIMENT + "/logs/{result}.log",
     wildcard_constraints:
-        result=one_of(TABLES),
+        result=results_ending(".tsv"),
     params:
-        module=lambda wc: f"mrsed.tables.{TABLES[wc.result].module}",
-        subject=lambda wc: result_subject(wc).model_dump_json(),
+        step=result_step,
+        module=lambda wc: RESULTS[wc.result].module,
+        subject=lambda wc: subject_of(PLAN, wc.experiment, RESULTS[wc.result]).model_dump_json(),
         inputs=lambda wc, input: json.dumps(dict(input.items())),
-        code=lambda wc: code("table") + code_digest(f"mrsed.tables.{TABLES[wc.result].module}"),
+        code=lambda wc: code(result_step(wc)) + code_digest(f"mrsed.{RESULTS[wc.result].module}"),
     shell:
-        "{STEP}.table --log {log:q} --module {params.module} --subject {params.subject:q}"
+        "{STEP}.{params.step} --log {log:q} --module {params.module} --subject {params.subject:q}"
         " --inputs {params.inputs:q} --output {output[0]:q}"
+
+
+use rule table as figure with:
+    output:
+        multiext(RESULT, ".png", ".json"),
+    wildcard_constraints:
+        result=results_ending(".png"),
+
+
+rule experiment_report:
+    input:
+        expand(EXPERIMENT + "/{file}", file=RESULT_FILES, allow_missing=True),
+    output:
+        EXPERIMENT + "/report.html",
+    log:
+        EXPERIMENT + "/logs/report.log",
+    params:
+        code=code("report"),
+        template=digest(package_files("mrsed.report").joinpath("page.html").read_text("utf-8")),
+    shell:
+        "{STEP}.report --log {log:q} --experiment {wildcards.experiment:q} --results {input:q} --output {output:q}"
 
 
 rule default_table:
     input:
-        multiext(f"results/{PLAN.default_experiment}/{{result}}", ".tsv", ".json"),
+        multiext(DEFAULT_EXPERIMENT + "/{result}", ".tsv", ".json"),
     output:
         multiext("results/{result}", ".tsv", ".json"),
     log:
-        f"results/{PLAN.default_experiment}/logs/copy_{{result}}.log",
+        DEFAULT_EXPERIMENT + "/logs/copy_{result}.log",
     wildcard_constraints:
-        result=one_of(TABLES),
+        result=results_ending(".tsv"),
     localrule: True
     shell:
         "{STEP}.copy_files --log {log:q} --originals {input:q} --copies {output:q}"
+
+
+use rule default_table as default_figure with:
+    input:
+        multiext(DEFAULT_EXPERIMENT + "/{result}", ".png", ".json"),
+    output:
+        multiext("results/{result}", ".png", ".json"),
+    wildcard_constraints:
+        result=results_ending(".png"),
+
+
+rule default_report:
+    input:
+        page=DEFAULT_EXPERIMENT + "/report.html",
+        # So that the default target leaves every result as results/NAME.
+        results=expand("results/{file}", file=RESULT_FILES),
+    output:
+        "results/report.html",
+    log:
+        DEFAULT_EXPERIMENT + "/logs/copy_report.log",
+    localrule: True
+    shell:
+        "{STEP}.copy_files --log {log:q} --originals {input.page:q} --copies {output:q}"

@@ -21,7 +21,7 @@ class LeftOut(Exception):
 
 @dataclass(frozen=True)
 class Sources:
-    """`files` are the job's named inputs. Those of a split are named KIND_SPLIT, as in `labels_strong`."""
+    """`files` are the job's named inputs, such as `labels_strong` and `features_BS`."""
 
     subject: Subject
     files: Mapping[str, Sequence[Path]]
@@ -34,9 +34,9 @@ class Sources:
     def classes(self) -> list[str]:
         return read_json(self.files["classes"][0])
 
-    def paths(self, kind: str, split: str | None = None) -> Sequence[Path]:
-        """Of the subject's split, unless another is named."""
-        return self.files[f"{kind}_{split or self.subject.split}"]
+    def paths(self, kind: str, part: str | None = None) -> Sequence[Path]:
+        """Of the subject's split, unless another split or a resolution is named."""
+        return self.files[f"{kind}_{part or self.subject.split}"]
 
     def clips(self, split: str | None = None) -> Clips:
         return read_clips(self.paths("clips", split)[0])

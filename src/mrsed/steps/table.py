@@ -19,7 +19,7 @@ def main(module: str, subject: Subject, inputs: Json[dict[str, list[Path]]], out
     sources = Sources(subject, inputs)
     try:
         sources.require_events()
-        table: Table = import_module(module).build(sources)
+        table: Table = import_module(f"mrsed.{module}").build(sources)
     except LeftOut as reason:
         write_tsv(output, pd.DataFrame(columns=["row"]))
         write_sidecar(output, sources, left_out=str(reason))

@@ -7,17 +7,20 @@ from pathlib import Path
 import pandas as pd
 
 from mrsed.results.sidecar import corpus_heading, read_sidecar
-from mrsed.tables.table import STD_SUFFIX
+from mrsed.tables.table import HIGH_SUFFIX, LOW_SUFFIX, STD_SUFFIX
 from mrsed.tsv import unescape
 
 
 def read_cells(path: Path) -> pd.DataFrame:
-    """As text, indexed by the rows' names, with each deviation joined to its mean."""
+    """As text, indexed by the rows' names, with each deviation or interval joined to its value."""
     cells = pd.read_csv(path, sep="\t", dtype=str, keep_default_na=False).map(unescape)
     for name in list(cells):
         if name + STD_SUFFIX in cells:
             deviation = cells.pop(name + STD_SUFFIX)
             cells[name] += deviation.where(deviation == "", " ± " + deviation)
+        if name + LOW_SUFFIX in cells and name + HIGH_SUFFIX in cells:
+            low, high = cells.pop(name + LOW_SUFFIX), cells.pop(name + HIGH_SUFFIX)
+            cells[name] += low.where(low == "", " [" + low + ", " + high + "]")
     return cells.set_index(cells.columns[0])
 
 

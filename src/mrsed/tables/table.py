@@ -6,9 +6,7 @@ from dataclasses import dataclass, field
 import numpy.typing as npt
 import pandas as pd
 
-from mrsed.results.subject import Subject
-
-STD_SUFFIX = "_std"
+STD_SUFFIX, LOW_SUFFIX, HIGH_SUFFIX = "_std", "_low", "_high"
 
 
 @dataclass(frozen=True)
@@ -36,19 +34,3 @@ def over_runs(
         if with_std:
             cells[name + STD_SUFFIX] = values.std(ddof=1)
     return Table(caption, cells, decimals, runs)
-
-
-def runs_note(subject: Subject, *, with_std: bool = True) -> str:
-    if subject.runs == 1:
-        return "One run."
-    return f"Mean {'and sample standard deviation ' if with_std else ''}of {subject.runs} runs."
-
-
-def tuning_note(subject: Subject) -> str:
-    """With a leading space, or empty when nothing is tuned."""
-    if not subject.tuned_systems:
-        return ""
-    names = ", ".join(subject.tuned_systems)
-    if subject.split == "validation":
-        return f" The decoding of {names} was tuned on these same clips, so its scores are optimistic."
-    return f" The decoding of {names} was tuned on the validation split, and is applied unchanged."

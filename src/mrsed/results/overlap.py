@@ -1,0 +1,28 @@
+"""Which events have the recording to themselves, and which lie wholly under other classes."""
+
+import numpy as np
+import pandas as pd
+
+from mrsed.events import Events, Labels, timed_events
+from mrsed.metrics.intervals import overlapping_runs, timeline
+
+_TOUCHING = 1e-7  # seconds
+
+
+def overlap_subsets(labels: Labels) -> dict[str, Events]:
+    """All events; those that meet no other class; those that other classes cover from start to end."""
+    events = timed_events(labels)
+    recording = pd.factorize(events["filename"])[0]
+    onset, offset = events["onset"].to_numpy(), events["offset"].to_numpy()
+    meets, covered = np.zeros((2, len(events)), bool)
+    for own in events.groupby("event_label").indices.values():
+        others = np.delete(np.arange(len(events)), own)
+        # Lengthened a little, so that events which only touch form one stretch.
+        run, start, end = overlapping_runs(recording[others], onset[others], offset[others] + _TOUCHING)
+        run_recording = recording[others][np.unique(run, return_index=True)[1]]
+        starts, ends = timeline(run_recording, start), timeline(run_recording, end)
+        first, last = timeline(recording[own], onset[own]), timeline(recording[own], offset[own])
+        # Stretches are disjoint and in order, so counting those that have started and ended is enough.
+        meets[own] = starts.searchsorted(last) > ends.searchsorted(first + 2j * _TOUCHING)
+        covered[own] = starts.searchsorted(first, "right") > ends.searchsorted(last)
+    return {"validation": events, "non_overlapped": events[~meets], "overlapped": events[meets & covered]}

@@ -1,0 +1,98 @@
+import numpy as np
+import pandas as pd
+import pytest
+from made_results import Made
+from scipy.stats import binom
+
+from mrsed.events import IndexedEvents, label_table
+from mrsed.metrics.psds import psds_scores
+from mrsed.results.psds_counts import PsdsCounts
+from mrsed.results.sidecar import read_sidecar
+from mrsed.tables.show import readable
+
+DOGS = [(f"{number}.wav", 1, 2, "Dog") for number in range(100)]
+
+
+def misplaced(events):
+    return [(name, 5, 6, label) for name, _, _, label in events]
+
+
+def test_the_interval_is_paired_and_matches_the_binomial(tmp_path):
+    made = Made(tmp_path, ["Dog", "Unheard"], fused=["BS", "3res", "5xBS"], overlap=["BS", "3res"])
+    made.split("validation", DOGS)
+    for system, right in {"BS": 50, "3res": 70, "5xBS": 50}.items():
+        made.events(system, DOGS[:right] + misplaced(DOGS[right:]))
+    table = made.table("table4_differences")
+    # The difference is the number of resampled clips among the 20 that only 3res gets right.
+    assert table.loc["3res - BS"].tolist() == pytest.approx([20, *binom.interval(0.95, 100, 0.2)], abs=1)
+    assert table.loc["5xBS - BS"].tolist() == [0, 0, 0]
+    assert table.loc["5xBS - 3res", "macro_low"] == -table.loc["3res - BS", "macro_high"]
+    assert "0.0 [0.0, 0.0]" in readable(tmp_path / "table4_differences.tsv")
+    recall = made.table("table9_differences").loc["3res - BS"]
+    assert recall[:3].tolist() == table.loc["3res - BS"].tolist()
+    assert recall[["overlapped", "overlapped_low"]].isna().all()
+
+
+def test_differences_are_those_of_the_means_over_runs(tmp_path):
+    made = Made(tmp_path, ["Dog", "Cat"], runs=2, fused=["BS", "3res"])
+    truth = [*DOGS[:8], ("0.wav", 3, 5, "Cat"), ("1.wav", 3, 5, "Cat")]
+    made.split("validation", truth)
+    for system, run, found in [("BS", 1, 2), ("BS", 2, 5), ("3res", 1, 9), ("3res", 2, 10)]:
+        made.events(system, truth[:found], run)
+        made.scores(system, [(*event, 0.7) for event in truth[:found]], run)
+    means = made.table("table4").loc["macro"]
+    # With no false positives, PSDS is macro recall.
+    psds = (0.75 + 1) / 2 - (1 / 8 + 5 / 16) / 2
+    for name, row, expected in [("table4", "macro", means["3res"] - means["BS"]), ("table5", "psds", psds)]:
+        difference = made.table(f"{name}_differences").iloc[0]
+        assert difference[row] == pytest.approx(expected, rel=0.002)
+        assert difference[f"{row}_low"] < difference[row] < difference[f"{row}_high"]
+
+
+def test_one_clip_gives_no_interval(tmp_path):
+    made = Made(tmp_path, ["Dog"])
+    made.split("validation", DOGS[:1])
+    assert "two clips" in read_sidecar(made.build("table4_differences")).left_out
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_weighted_psds_equals_psds_eval_on_repeated_clips(seed):
+    random = np.random.default_rng(seed)
+    names, classes = [str(number) for number in range(12)], ["A", "B", "C", "never"]
+    durations = random.uniform(30, 90, len(names))
+
+    def drawn(count, labels):
+        onsets = random.uniform(0, 20, count)
+        offsets = onsets + random.uniform(0.2, 4, count)
+        return label_table(
+            zip(random.choice(names, count), onsets, offsets, random.choice(labels, count), strict=True)
+        )
+
+    def jittered(events):
+        shift = random.uniform(0, 0.7, len(events))
+        return events.assign(onset=events["onset"] + shift, offset=events["offset"] + shift)
+
+    def repeated(events):
+        copies = [
+            events[events["filename"] == name].assign(filename=f"{name}.{copy}")
+            for name, weight in zip(names, weights, strict=True)
+            for copy in range(weight)
+        ]
+        return pd.concat(copies, ignore_index=True)
+
+    truth = drawn(60, classes[:3])
+    points = [pd.concat([jittered(truth[:count]), drawn(count, classes)]) for count in (0, 10, 25, 40, 60)]
+    weights = random.multinomial(len(names), np.full(len(names), 1 / len(names)))
+    seconds = {
+        f"{name}.{copy}": duration
+        for name, duration, weight in zip(names, durations, weights, strict=True)
+        for copy in range(weight)
+    }
+    expected = psds_scores(repeated(truth), [repeated(events) for events in points], seconds)
+
+    reference, *found = (IndexedEvents.from_table(each, names, classes) for each in (truth, *points))
+    ours = PsdsCounts(reference, found, durations, len(classes)).psds(weights[None].astype(float))
+    assert {name: values[0] for name, values in ours.items()} == pytest.approx(
+        {name: psds.value for name, psds in expected.items()}
+    )
+    assert len({psds.value for psds in expected.values()}) == 5
