@@ -51,7 +51,6 @@ def read_tsv(path: Path, text_columns: Iterable[str] = ()) -> pd.DataFrame:
         converters=converters,
         keep_default_na=False,
         na_values=[],
-        float_precision="round_trip",
     ).rename(columns=unescape)
     for column in table:
         if escape(column) in converters:

@@ -7,6 +7,7 @@ and a `list` takes any number of values.
 """
 
 import argparse
+import gc
 import inspect
 import logging
 import sys
@@ -50,6 +51,8 @@ def run(step: Callable[..., None]) -> None:
     log.handlers = [terminal, logging.FileHandler(log_path, "w", encoding="utf-8")]
     log.setLevel(logging.INFO)
     log.propagate = False
+    # Spares the collector all that was imported, which takes half a second at exit with PyTorch.
+    gc.freeze()
     try:
         step(**{name: _convert(parameters[name].annotation, value) for name, value in options.items()})
     except (InputError, OSError) as error:

@@ -30,7 +30,7 @@ def main(
     caches = {split: FeatureCache(path) for split, path in zip(TRAINING_SPLITS, features, strict=True)}
     labels = read_labels(weak_labels), read_labels(strong_labels)
     data = TrainingData(settings.recipe, read_json(classes), caches, *labels)
-    # Snakemake does not know of checkpoints, so it cannot delete them. Their name says what they are valid for.
+    # Checkpoints are undeclared, so that Snakemake cannot delete them. The name says what one is valid for.
     key = digest([settings.model_dump(mode="json"), code, data.content_digest()])
     device = best_device()
     outcome = train(settings, data, model.parent / "checkpoints" / f"{key}.pt", device)

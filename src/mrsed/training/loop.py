@@ -50,8 +50,8 @@ def _run_epoch(learner: MeanTeacher, data: TrainingData, seed: int, epochs_done:
             watched = (total, *learner.student.parameters())
             if not torch.stack([tensor.isfinite().all() for tensor in watched]).all():
                 raise InputError(
-                    f"training diverged: the loss is not finite by step {step + 1} of epoch {epochs_done + 1}. "
-                    "Lower the recipe's learning_rate."
+                    f"the loss is not finite by step {step + 1} of epoch {epochs_done + 1}; "
+                    "lower the recipe's learning_rate"
                 )
     return {f"{name}_loss": loss for name, loss in zip(Losses._fields, (total / steps).tolist(), strict=True)}
 
