@@ -1,0 +1,64 @@
+"""The paper's resolutions, and small networks and data to train on."""
+
+from pathlib import Path
+
+import numpy as np
+import yaml
+
+from mrsed.events import label_table
+from mrsed.features.cache import FeatureCache, write_cache
+from mrsed.features.mel import MelSpectrogram
+from mrsed.features.settings import FrontEnd
+from mrsed.manifest import clip_table
+from mrsed.model.settings import Architecture, NetworkSettings
+from mrsed.plan import load_plan
+from mrsed.training.data import TrainingData
+from mrsed.training.recipe import Recipe, Training
+
+ROOT = Path(__file__).parent.parent
+RESOLUTIONS = ["T++", "T+", "BS", "F+", "F++"]
+CLASSES = ["hum", "chord"]
+SMALL_FRONT_END = FrontEnd(fft=128, window=128, hop=50, mel_bands=8, sample_rate=2000, clip_seconds=2)
+
+
+def default_config():
+    return yaml.safe_load((ROOT / "config.yaml").read_text())
+
+
+def paper_training(resolution):
+    return load_plan(default_config()).training("paper", resolution, run=1, replica=1)
+
+
+def small_training(seed=0, architecture=None, **recipe):
+    architecture = Architecture(**{"filters": (8, 8), "gru_units": 8} | (architecture or {}))
+    defaults = {"epochs": 3, "batch": {"weak": 2, "unlabelled": 3, "strong": 4}}
+    return Training(
+        network=NetworkSettings(front_end=SMALL_FRONT_END, mel_pooling=(2, 4), architecture=architecture),
+        recipe=Recipe(architecture=architecture, **defaults | recipe),
+        seed=seed,
+    )
+
+
+def tone_split(folder, split, count):
+    """Clips of noise with one tone each, as a feature cache and its events."""
+    random, mel = np.random.default_rng(count), MelSpectrogram(SMALL_FRONT_END)
+    times = np.arange(SMALL_FRONT_END.clip_samples) / SMALL_FRONT_END.sample_rate
+    rows, events = [], []
+    for number in range(count):
+        onset, label = round(random.uniform(0, 1), 3), number % 2
+        tone = sum(np.sin(2 * np.pi * hertz * times) for hertz in ([200], range(450, 900, 50))[label])
+        tone *= (times >= onset) & (times < onset + 0.8)
+        rows.append(mel((0.2 * tone + random.normal(0, 0.02, len(times))).astype(np.float32)))
+        events.append((f"{number}.wav", onset, onset + 0.8, CLASSES[label]))
+    clips = clip_table((name, name, SMALL_FRONT_END.clip_seconds) for name, *_ in events)
+    write_cache(folder / f"{split}.h5", SMALL_FRONT_END, clips, rows)
+    return FeatureCache(folder / f"{split}.h5"), label_table(events)
+
+
+def tone_data(folder, recipe, weak=8, unlabelled=15, strong=40):
+    counts = {"weak": weak, "unlabelled": unlabelled, "strong": strong}
+    splits = {split: tone_split(folder, split, count) for split, count in counts.items()}
+    tags = splits["weak"][1].assign(onset=np.nan, offset=np.nan)
+    return TrainingData(
+        recipe, CLASSES, {split: each[0] for split, each in splits.items()}, tags, splits["strong"][1]
+    )

@@ -1,0 +1,150 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from networks import RESOLUTIONS, paper_training
+from scipy.special import expit, logit
+
+from mrsed.audio import write_audio
+from mrsed.detection.decoding import decode, median_frames
+from mrsed.detection.fusion import fuse
+from mrsed.detection.settings import Decoder, DecoderSettings, MedianRule
+from mrsed.events import label_table
+from mrsed.features.cache import FeatureCache
+from mrsed.features.extraction import extract_features
+from mrsed.manifest import clip_table
+from mrsed.model.device import Device
+from mrsed.model.inference import score_recordings
+from mrsed.model.network import CRNN
+from mrsed.scores import Scores, frame_counts, read_scores, write_scores
+from mrsed.tuning import fit_decoder
+
+DURATIONS = st.lists(
+    st.integers(1, 3000).map(lambda milliseconds: milliseconds / 1000), min_size=1, max_size=4
+)
+
+
+def random_scores(durations, frame_seconds, seed=0):
+    values = np.random.default_rng(seed).random((frame_counts(durations, frame_seconds).sum(), 2), np.float32)
+    return Scores(
+        values, frame_seconds, ["a", "b"], [str(each) for each in range(len(durations))], np.array(durations)
+    )
+
+
+def track(*values, frame_seconds=1.0):
+    duration = len(values) * frame_seconds
+    return Scores(np.array(values, np.float32)[:, None], frame_seconds, ["a"], ["clip"], np.array([duration]))
+
+
+def test_median_windows_are_the_nearest_odd_numbers():
+    seconds = [paper_training(each).network.front_end.score_seconds for each in RESOLUTIONS]
+    assert [median_frames(0.45, each) for each in seconds] == [15, 9, 7, 5, 3]
+
+
+@given(DURATIONS, st.integers(0, 7), st.sampled_from([0.0, 0.3, 0.5, 0.8]))
+def test_decoding_is_a_threshold_and_then_a_median(durations, half_window, threshold):
+    scores, width = random_scores(durations, 0.064), 2 * half_window + 1
+    expected = []
+    for recording, duration in enumerate(durations):
+        for label, name in enumerate(scores.classes):
+            padded = np.pad(scores.of_recording(recording)[:, label] > threshold, half_window, "symmetric")
+            active = np.median(np.lib.stride_tricks.sliding_window_view(padded, width), axis=1)
+            for first, last in np.flatnonzero(np.diff(active, prepend=0, append=0)).reshape(-1, 2):
+                expected.append(
+                    (str(recording), round(first * 0.064, 3), round(min(last * 0.064, duration), 3), name)
+                )
+    rule = MedianRule(threshold=threshold, median_seconds=width * 0.064)
+    events = decode(scores, Decoder(rules={"a": rule, "b": rule}))
+    assert sorted(events.drop(columns="confidence").itertuples(index=False, name=None)) == sorted(expected)
+
+
+def test_a_score_must_exceed_the_threshold_and_confidence_is_the_mean():
+    events = decode(track(0.5, 0.6, 0.8, 0.5), Decoder(rules={"a": MedianRule(median_seconds=0)}))
+    assert events.values.tolist() == [["clip", 1.0, 3.0, "a", pytest.approx(0.7)]]
+
+
+@given(DURATIONS)
+def test_fusion_interpolates_between_frame_centres_and_averages_logits(durations):
+    members = [
+        random_scores(durations, seconds, seed) for seed, seconds in enumerate([0.06375, 0.032, 0.128])
+    ]
+    fused = fuse(members)
+    assert fused.frame_seconds == 0.032
+    for recording in range(len(durations)):
+        times = (np.arange(len(fused.of_recording(recording))) + 0.5) * 0.032
+        tracks = [(each.frame_seconds, each.of_recording(recording)[:, 1]) for each in members]
+        logits = [logit(np.interp(times, (np.arange(len(each)) + 0.5) * step, each)) for step, each in tracks]
+        np.testing.assert_allclose(
+            fused.of_recording(recording)[:, 1], expit(np.mean(logits, axis=0)), atol=1e-4
+        )
+
+
+def test_fusing_certain_scores_stays_finite():
+    fused = fuse([track(0, 1, 0), track(0, 1, 1)])
+    np.testing.assert_allclose(fused.values[:, 0], [0, 1, 0.5], atol=0.03)
+
+
+def loudness_network(resolution):
+    """The real CRNN, with weights set by hand so that its score follows each frame's level."""
+    network = CRNN(paper_training(resolution).network, ["click"]).requires_grad_(False)
+    for parameter in network.parameters():
+        parameter.zero_()
+    network.band_mean.fill_(-40)
+    network.band_deviation.fill_(400)
+    for block in network.blocks:
+        block.convolution.weight[0, 0, 1, 1] = block.norm.weight[0] = 1
+        block.gate.weight[0, 0] = 2
+    for layer in range(2):
+        getattr(network.gru, f"bias_ih_l{layer}")[128:256] = -30  # no memory
+        getattr(network.gru, f"weight_ih_l{layer}")[256, 0] = 1
+    network.frame_layer.weight[0, 0], network.frame_layer.bias[0] = 100, -4
+    return network
+
+
+def test_an_impulse_comes_out_at_its_time_at_every_resolution_and_after_fusion(tmp_path):
+    times = np.arange(0.7, 22.5, 0.737)  # in several windows, and where two overlap
+    samples = np.random.default_rng(0).normal(0, 3e-5, 23 * 16_000).astype(np.float32)
+    samples[[round(time * 16_000) for time in times]] = 1
+    write_audio(tmp_path / "clicks.wav", samples, 16_000)
+    members = []
+    for network in map(loudness_network, RESOLUTIONS):
+        clips = clip_table([("clicks.wav", tmp_path / "clicks.wav", 23.0)])
+        extract_features(clips, network.settings.front_end, cache := tmp_path / f"{len(members)}.h5")
+        with torch.no_grad():
+            members.append(score_recordings(network, FeatureCache(cache), [0], Device()))
+    # The fusion has the finest frames, but the errors of its members.
+    for scores, frame in [*((each, each.frame_seconds) for each in members), (fuse(members), 0.064)]:
+        events = decode(scores, Decoder(rules={"click": MedianRule(median_seconds=0)}))
+        frames_late = ((events["onset"] + events["offset"]) / 2 - times) / frame
+        assert frames_late.abs().max() < 1
+        assert abs(frames_late.mean()) < 0.25
+
+
+@pytest.mark.parametrize(
+    ("event", "rest", "expected"), [(0.9, 0.1, 0.49), (0.2, 0.1, 0.19), (0.9, 0.8, 0.81)]
+)
+def test_tuning_takes_the_best_threshold_nearest_a_half(event, rest, expected):
+    reference = label_table([("clip", 2.0, 4.0, "a")])
+    decoder = fit_decoder(
+        DecoderSettings(tune=("threshold",)), track(rest, rest, event, event, rest), reference
+    )
+    assert decoder.rules == {"a": MedianRule(threshold=expected)}
+
+
+def test_tuned_smoothing_keeps_short_events():
+    scores = track(*[0] * 50, *[1] * 5, *[0] * 50, frame_seconds=0.01)
+    decoder = fit_decoder(
+        DecoderSettings(tune=("median_seconds",)), scores, label_table([("clip", 0.5, 0.55, "a")])
+    )
+    assert decode(scores, decoder)[["onset", "offset"]].values.tolist() == [[0.5, 0.55]]
+
+
+@pytest.mark.parametrize("durations", [[], [0.3, 2.0]])
+def test_scores_survive_their_file(durations, tmp_path):
+    scores = random_scores(durations, 0.064)
+    write_scores(tmp_path / "scores.h5", scores)
+    read = read_scores(tmp_path / "scores.h5")
+    np.testing.assert_array_equal(read.values, scores.values)
+    decoder = Decoder(rules={"a": MedianRule(), "b": MedianRule()})
+    assert decode(fuse([read, read]), decoder).shape == decode(scores, decoder).shape

@@ -1,0 +1,157 @@
+import math
+
+import pytest
+import torch
+from networks import CLASSES, RESOLUTIONS, paper_training, small_training
+from plain_model import PlainCRNN, plain_input, plain_loss
+from torch import nn
+from torch.testing import assert_close
+
+from mrsed.errors import InputError
+from mrsed.model import storage
+from mrsed.model.block import random_bits
+from mrsed.model.device import Device
+from mrsed.model.network import CRNN
+from mrsed.training.mean_teacher import losses
+
+TEN_CLASSES = list("abcdefghij")
+
+
+class GivenDropout(nn.Module):
+    def __init__(self, dropped):
+        super().__init__()
+        self.dropped = dropped
+
+    def forward(self, x):
+        return x * (self.dropped() == 0) * 2 if self.training else x
+
+
+def twins(resolution, **architecture):
+    """Our network and the plain one, with the same weights and the same dropout masks."""
+    torch.manual_seed(0)
+    settings = paper_training(resolution).network
+    changed = settings.architecture.model_copy(update=architecture)
+    ours = CRNN(settings.model_copy(update={"architecture": changed}), TEN_CLASSES)
+    plain = PlainCRNN(settings.mel_pooling, pool=nn.MaxPool2d if changed.pooling == "max" else nn.AvgPool2d)
+    with torch.no_grad():
+        ours.band_mean.normal_(-30, 5)
+        ours.band_deviation.uniform_(10, 20)
+        for mine, theirs in zip(ours.parameters(), plain.parameters(), strict=True):
+            theirs.copy_(mine.add_(0.05 * torch.randn(mine.shape)))
+    masks = []
+    for block, plain_block in zip(ours.blocks, plain.blocks, strict=True):
+
+        def remember(x, draw=block.dropped):
+            masks.append(draw(x))
+            return masks[-1].clone()
+
+        block.dropped, plain_block[3] = remember, GivenDropout(lambda: masks.pop(0))
+    ours.dropout = plain.dropout = nn.Identity()
+    return ours, plain
+
+
+def spectrograms(network, clips=4, frames=42):
+    return -40 + 25 * torch.randn(clips, frames, len(network.band_mean))
+
+
+@pytest.mark.parametrize("resolution", RESOLUTIONS)
+def test_parameter_count(resolution):
+    network = CRNN(paper_training(resolution).network, TEN_CLASSES)
+    assert sum(parameter.numel() for parameter in network.parameters()) == 1_112_420
+
+
+@pytest.mark.parametrize(
+    ("resolution", "pooling"), [*((each, "average") for each in RESOLUTIONS), ("BS", "max")]
+)
+def test_outputs_loss_and_gradients_are_the_plain_models(resolution, pooling):
+    ours, plain = twins(resolution, pooling=pooling)
+    decibels = spectrograms(ours)
+    standardised = plain_input(decibels, ours.band_mean, ours.band_deviation)
+    tags, frame_labels = torch.rand(1, 10).round(), torch.rand(2, 10, 10).round()
+    with torch.no_grad():
+        teacher, plain_teacher = ours(decibels.flip(0)), plain(standardised.flip(0))
+    student, plain_student = ours(decibels), plain(standardised)
+    assert_close(tuple(student[1:]), plain_student, atol=2e-5, rtol=0)
+
+    parts = losses(student, teacher, tags, frame_labels)
+    loss = parts.weak + parts.strong + 1.5 * parts.consistency
+    expected = plain_loss(plain_student, plain_teacher, tags, frame_labels, 1.5)
+    assert_close(loss, expected)
+    gradients = torch.autograd.grad(loss, list(ours.parameters()))
+    for mine, theirs in zip(gradients, torch.autograd.grad(expected, list(plain.parameters())), strict=True):
+        assert (mine - theirs).norm() <= 2e-3 * theirs.norm() + 1e-5
+
+    with torch.no_grad():
+        assert_close(tuple(ours.eval()(decibels)[1:]), plain.eval()(standardised), atol=5e-5, rtol=0)
+
+
+def test_initial_weights():
+    torch.manual_seed(0)
+    network = CRNN(paper_training("BS").network, TEN_CLASSES).requires_grad_(False)
+    block = network.blocks[-1]
+    assert block.convolution.weight.abs().max() == pytest.approx(math.sqrt(2 * 6 / (2 * 128 * 9)), rel=1e-3)
+    assert block.norm.weight.mean() == pytest.approx(1, abs=0.01)
+    assert block.norm.weight.std() == pytest.approx(0.02, rel=0.2)
+    for layer in (block.gate, network.frame_layer, network.attention_layer):
+        assert layer.weight.std() == pytest.approx(0.01, rel=0.05)
+    assert_close(network.gru.weight_hh_l1.T @ network.gru.weight_hh_l1, torch.eye(128))
+    for name, parameter in network.named_parameters():
+        if "bias" in name:
+            assert parameter.any() == name.startswith("gru")
+
+
+@pytest.mark.parametrize("steps", [1, 26, 32, 128, 200])
+def test_every_bit_of_a_dropout_mask_has_its_probability(steps):
+    torch.manual_seed(steps)
+    words = random_bits(64 * 20_000, steps, torch.device("cpu")).view(torch.int64)
+    shares = ((words[:, None] >> torch.arange(64)) & 1).float().mean(dim=0)
+    assert (shares - steps / 256).abs().max() < 0.015
+    assert shares.mean() == pytest.approx(steps / 256, abs=0.002)
+
+
+def test_bfloat16_is_close_to_float32():
+    ours, _ = twins("BS")
+    decibels = spectrograms(ours)
+    with torch.no_grad():
+        ours(decibels)
+        exact = ours.eval().score(decibels)
+        with Device(bfloat16=True).autocast():
+            rounded = ours.score(decibels)
+    assert rounded.dtype == torch.float32
+    assert 0 < (rounded - exact).abs().mean() < 0.01
+
+
+def test_a_normalised_level_ignores_gain_and_padding():
+    network = CRNN(small_training(architecture={"normalise_level": True}).network, CLASSES)
+    decibels = spectrograms(network).clamp(-60, 0)
+    padded = torch.cat([decibels, torch.full_like(decibels, -100)], dim=1)
+    assert_close(network.within_range(decibels + 20), network.within_range(decibels))
+    assert_close(network.within_range(padded)[:, :42], network.within_range(decibels))
+
+
+def test_digital_silence_scores_zero():
+    network = CRNN(small_training().network, CLASSES).eval()
+    decibels = spectrograms(network, frames=40)
+    decibels[:, 20:] = -100
+    scores = network.score(decibels)
+    assert scores[:, :5].all()
+    assert not scores[:, 5:].any()
+
+
+def test_a_saved_network_spells_out_its_settings_and_scores_the_same(tmp_path):
+    network = CRNN(small_training().network, CLASSES).eval()
+    storage.save(tmp_path / "model.pt", "model", {"network": storage.describe(network)})
+    saved = storage.load(tmp_path / "model.pt", "model")["network"]
+    assert set(saved["settings"]["architecture"]) == set(type(network.settings.architecture).model_fields)
+    decibels = spectrograms(network)
+    assert torch.equal(storage.rebuild(saved).score(decibels), network.score(decibels))
+
+
+def test_one_changed_byte_of_a_saved_tensor_is_noticed(tmp_path):
+    path = tmp_path / "model.pt"
+    storage.save(path, "model", {"weights": torch.zeros(100_000)})
+    damaged = bytearray(path.read_bytes())
+    damaged[len(damaged) // 2] = 1
+    path.write_bytes(damaged)
+    with pytest.raises(InputError, match=r"model\.pt: is damaged"):
+        storage.load(path, "model")
