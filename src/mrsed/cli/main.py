@@ -5,7 +5,9 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
+from mrsed.cli.detect import detect
 from mrsed.cli.evaluate import evaluate
+from mrsed.cli.export import export
 from mrsed.cli.run import PassThrough, run
 from mrsed.errors import InputError
 
@@ -54,5 +56,7 @@ def _options(
     """Sound event detection: train a detector, find events in recordings, and score them."""
 
 
+app.command()(detect)
 app.command()(evaluate)
+app.command()(export)
 app.command(cls=PassThrough, add_help_option=False)(run)

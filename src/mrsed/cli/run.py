@@ -9,8 +9,10 @@ from typing import Any
 import typer
 from typer.core import TyperCommand
 
+from mrsed.errors import InputError
+
 _PACKAGE = Path(__file__).resolve().parent.parent
-_PROFILE_OPTIONS = ("--workflow-profile", "--profile")
+_PROFILE_OPTION = "--workflow-profile"
 
 
 def workflow_folder() -> Path:
@@ -21,8 +23,14 @@ def workflow_folder() -> Path:
 
 def _profile(name: str) -> str:
     """A profile in the working directory wins over the packaged one of that name."""
-    packaged = workflow_folder() / name
-    return str(packaged) if packaged.exists() and not Path(name).exists() else name
+    if name == "none":
+        return name
+    places = [root / within / name for root in (Path(), workflow_folder()) for within in ("", "profiles")]
+    if found := next(filter(Path.exists, places), None):
+        return str(found)
+    # Snakemake would carry on with no profile, and so train on a cluster's login node.
+    packaged = ", ".join(sorted(f"profiles/{path.name}" for path in workflow_folder().glob("profiles/*/")))
+    raise InputError(f"{name}: no such workflow profile; the packaged ones are {packaged}")
 
 
 def snakemake_command(arguments: Sequence[str]) -> list[str]:
@@ -30,9 +38,9 @@ def snakemake_command(arguments: Sequence[str]) -> list[str]:
     command = [sys.executable, "-m", "snakemake", f"--snakefile={workflow_folder() / 'Snakefile'}"]
     for argument in arguments:
         option, equals, value = argument.partition("=")
-        if command[-1] in _PROFILE_OPTIONS:
+        if command[-1] == _PROFILE_OPTION:
             command.append(_profile(argument))
-        elif equals and option in _PROFILE_OPTIONS:
+        elif equals and option == _PROFILE_OPTION:
             command.append(f"{option}={_profile(value)}")
         else:
             command.append(argument)

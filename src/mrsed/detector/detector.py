@@ -1,6 +1,6 @@
 """A trained system as one object and one file."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self, TypeAlias
@@ -82,10 +82,9 @@ class Detector:
         onsets = pd.Index(np.arange(len(values)) * self.frame_seconds, name="onset")
         return pd.DataFrame(values, onsets, list(self.classes), copy=False)
 
-    def score(
-        self, recordings: Iterable[Recording], on_error: Callable[[InputError], None] | None = None
-    ) -> Iterator[Group]:
-        return score_groups(self.networks, recordings, self.device, on_error)
+    def score(self, recordings: Iterable[Recording]) -> Iterator[Group]:
+        """For many recordings, which then share batches. `events` decodes a group's scores."""
+        return score_groups(self.networks, recordings, self.device)
 
     def events(self, parts: Iterable[Scores]) -> Events:
         """From the scores of the same recordings, some classes at a time; by recording, onset and class."""

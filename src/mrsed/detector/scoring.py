@@ -3,8 +3,9 @@
 Short recordings are taken in groups, which share batches and are fused and decoded at once.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
+from itertools import chain
 from tempfile import SpooledTemporaryFile
 from typing import IO, NamedTuple
 
@@ -15,7 +16,6 @@ from mrsed.audio import Samples
 from mrsed.detection.fusion import fuse
 from mrsed.detector.store import WindowScores
 from mrsed.detector.workers import Workers
-from mrsed.errors import InputError
 from mrsed.features.mel import MelSpectrogram
 from mrsed.features.windows import Window, WindowCutter, join_windows
 from mrsed.model.device import Device
@@ -79,7 +79,6 @@ class Group:
         self._rows: dict[_Resolution, list[slice]] = {each: [] for each in self._resolutions.values()}
 
     def add(self, recording: Recording) -> None:
-        """If the audio fails partway, no recording owns the windows cut so far."""
         cutters = {each: WindowCutter(each.front_end) for each in self._rows}
         first_rows = {each: len(each.first_frames) for each in self._rows}
         for block in recording.blocks:
@@ -125,24 +124,15 @@ class Group:
 
 
 def score_groups(
-    networks: Sequence[CRNN],
-    recordings: Iterable[Recording],
-    device: Device,
-    on_error: Callable[[InputError], None] | None = None,
+    networks: Sequence[CRNN], recordings: Iterable[Recording], device: Device
 ) -> Iterator[Group]:
-    """A group lasts until the next is asked for. `on_error` is told of a bad recording, which is skipped."""
-    remaining, more = iter(recordings), True
-    while more:
+    """A group's scores last until the next group is asked for."""
+    remaining = iter(recordings)
+    for first in remaining:
         with SpooledTemporaryFile(_SPOOL_BYTES) as file, Workers() as workers:
-            group, more = Group(networks, device, workers, file), False
-            for recording in remaining:
-                try:
-                    group.add(recording)
-                except InputError as error:
-                    if on_error is None:
-                        raise
-                    on_error(error)
-                if more := group.is_full:
+            group = Group(networks, device, workers, file)
+            for recording in chain([first], remaining):
+                group.add(recording)
+                if group.is_full:
                     break
-            if group.durations:
-                yield group
+            yield group

@@ -1,0 +1,71 @@
+"""Small detectors that need no training."""
+
+import torch
+from recordings import TONES
+
+from mrsed import Detector
+from mrsed.detection.settings import Decoder, MedianRule
+from mrsed.features.mel import MelSpectrogram
+from mrsed.features.settings import Resolution
+from mrsed.model.device import Device
+from mrsed.model.network import CRNN
+from mrsed.model.settings import Architecture, NetworkSettings
+
+FINE = Resolution(fft=256, window=256, hop=128, mel_bands=8, mel_pooling=(2, 4))
+MIDDLE = Resolution(fft=512, window=383, hop=255, mel_bands=8, mel_pooling=(2, 4))
+COARSE = Resolution(fft=600, window=600, hop=300, mel_bands=16, mel_pooling=(4, 4))
+
+
+def network(resolution, classes, clip_seconds=2, **architecture):
+    settings = NetworkSettings(
+        front_end=resolution.front_end(16000, clip_seconds),
+        mel_pooling=resolution.mel_pooling,
+        architecture=Architecture(filters=(2, 2), gru_units=2, gru_layers=1, **architecture),
+    )
+    return CRNN(settings, classes).eval()
+
+
+def detector_of(networks):
+    decoder = Decoder(rules=dict.fromkeys(networks[0].classes, MedianRule(median_seconds=0.1)))
+    return Detector(networks, decoder, {"system": "test"}, Device())
+
+
+def random_detector(resolutions, classes=("a", "b", "c"), **settings):
+    """Its scores vary with the sound and with the place in the window, so any misplacement shows."""
+    torch.manual_seed(0)
+    networks = [network(each, classes, **settings) for each in resolutions]
+    for each in networks:
+        each.band_mean.fill_(-20)
+        each.band_deviation.fill_(5)
+        for parameter in each.parameters():
+            torch.nn.init.normal_(parameter, 0, 0.7)
+        each.frame_layer.bias.data.zero_()
+        each.frame_layer.weight.data.mul_(4)
+    return detector_of(networks)
+
+
+@torch.no_grad()
+def tone_detector():
+    """Weights set by hand, so that each class of `TONES` follows the level of its band."""
+    model = network(FINE, list(TONES))
+    for parameter in model.parameters():
+        parameter.zero_()
+    front_end = model.settings.front_end
+    bins = [round(hertz / front_end.sample_rate * front_end.fft) for hertz in TONES.values()]
+    low, high = MelSpectrogram(front_end).filters[bins].argmax(dim=1)
+    # Only the two bands pass, as plus and minus (1000 + decibels). Each filter picks one, above 10 dB.
+    model.band_mean.fill_(-1000)
+    model.band_deviation.fill_(1e9)
+    model.band_deviation[low], model.band_deviation[high] = 1, -1
+    first, second = model.blocks
+    first.convolution.weight[:, 0, 1, 1] = torch.tensor([1, -1])
+    first.convolution.bias.fill_(-1010)
+    second.convolution.weight[:, :, 1, 1] = torch.eye(2)
+    for block in model.blocks:
+        block.norm.weight.fill_(1)
+        block.gate.weight.copy_(torch.eye(2))
+    model.gru.bias_ih_l0[2:4] = -20  # forgets the past
+    model.gru.weight_ih_l0[4:] = torch.eye(2)
+    model.frame_layer.weight[:, :2] = 10 * torch.eye(2)
+    model.frame_layer.bias.fill_(-5)
+    return detector_of([model])
