@@ -69,3 +69,4 @@ systems:
 decoders:
   paper: {threshold: 0.5, median_seconds: 0.45}
   tuned: {tune: [threshold]}
+  practical: {method: events_first, tune: [threshold, edge_seconds, merging]}

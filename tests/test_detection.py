@@ -7,9 +7,10 @@ from networks import RESOLUTIONS, paper_training
 from scipy.special import expit, logit
 
 from mrsed.audio import write_audio
-from mrsed.detection.decoding import decode, median_frames
+from mrsed.detection.decoding import decode
 from mrsed.detection.fusion import fuse
-from mrsed.detection.settings import Decoder, DecoderSettings, MedianRule
+from mrsed.detection.median import median_frames
+from mrsed.detection.settings import Decoder, EventsFirstRule, EventsFirstSettings, MedianRule, MedianSettings
 from mrsed.events import label_table
 from mrsed.features.cache import FeatureCache
 from mrsed.features.extraction import extract_features
@@ -127,7 +128,7 @@ def test_an_impulse_comes_out_at_its_time_at_every_resolution_and_after_fusion(t
 def test_tuning_takes_the_best_threshold_nearest_a_half(event, rest, expected):
     reference = label_table([("clip", 2.0, 4.0, "a")])
     decoder = fit_decoder(
-        DecoderSettings(tune=("threshold",)), track(rest, rest, event, event, rest), reference
+        MedianSettings(tune=("threshold",)), track(rest, rest, event, event, rest), reference
     )
     assert decoder.rules == {"a": MedianRule(threshold=expected)}
 
@@ -135,7 +136,7 @@ def test_tuning_takes_the_best_threshold_nearest_a_half(event, rest, expected):
 def test_tuned_smoothing_keeps_short_events():
     scores = track(*[0] * 50, *[1] * 5, *[0] * 50, frame_seconds=0.01)
     decoder = fit_decoder(
-        DecoderSettings(tune=("median_seconds",)), scores, label_table([("clip", 0.5, 0.55, "a")])
+        MedianSettings(tune=("median_seconds",)), scores, label_table([("clip", 0.5, 0.55, "a")])
     )
     assert decode(scores, decoder)[["onset", "offset"]].values.tolist() == [[0.5, 0.55]]
 
@@ -148,3 +149,70 @@ def test_scores_survive_their_file(durations, tmp_path):
     np.testing.assert_array_equal(read.values, scores.values)
     decoder = Decoder(rules={"a": MedianRule(), "b": MedianRule()})
     assert decode(fuse([read, read]), decoder).shape == decode(scores, decoder).shape
+
+
+def plain_events_first(values, half, difference, ratio):
+    """As (first frame, frame after the last, mean score)."""
+    padded = np.pad(values.astype(float), half)
+    change = [
+        padded[i + half : i + 2 * half].sum() - padded[i : i + half].sum() for i in range(len(values) + 1)
+    ]
+    change = [-np.inf, *change, np.inf]
+    turns = [
+        i for i in range(len(values) + 1) if (change[i + 1] > change[i]) != (change[i + 2] > change[i + 1])
+    ]
+    merged, last_peak = [], None
+    for onset, offset in zip(turns[::2], turns[1::2], strict=True):
+        peak = values[onset:offset].max()
+        dip = values[merged[-1][1] : onset].min() if merged else None
+        if merged and all(each - dip < difference or each / dip < ratio for each in (peak, last_peak)):
+            merged[-1][1] = offset
+        else:
+            merged.append([onset, offset])
+        last_peak = peak
+    return [(onset, offset, values[onset:offset].mean()) for onset, offset in merged]
+
+
+@given(
+    st.lists(st.integers(1, 60), min_size=1, max_size=4),
+    st.integers(1, 5),
+    st.sampled_from([(0.5, 1), (0, 3)]),
+)
+def test_events_first_is_the_method_as_described(durations, half, merging):
+    scores = random_scores(np.array(durations, float), 1.0)
+    rule = EventsFirstRule(
+        threshold=0.55, edge_seconds=2 * half, merge_difference=merging[0], merge_ratio=merging[1]
+    )
+    events = decode(scores, Decoder(rules={"a": rule, "b": rule}))
+    expected = [
+        (str(recording), onset, offset, name, pytest.approx(mean))
+        for recording in range(len(durations))
+        for label, name in enumerate(scores.classes)
+        for onset, offset, mean in plain_events_first(
+            scores.of_recording(recording)[:, label], half, *merging
+        )
+        if mean > 0.55
+    ]
+    assert (
+        list(events.sort_values(["filename", "event_label"], kind="stable").itertuples(False, None))
+        == expected
+    )
+
+
+def test_events_first_keeps_a_weak_event_whole_where_a_threshold_breaks_it():
+    scores = track(
+        *[0] * 10, *[0.6] * 10, *[0.45] * 10, *[0.6] * 10, *[0] * 10, 0.9, *[0] * 10, frame_seconds=0.1
+    )
+    events = decode(scores, Decoder(rules={"a": EventsFirstRule()}))
+    assert events[["onset", "offset"]].values.tolist() == [[1.0, 4.0], [5.0, 5.1]]
+    assert len(decode(scores, Decoder(rules={"a": MedianRule(median_seconds=0)}))) == 3
+
+
+def test_tuned_events_first_separates_short_close_events_and_survives_its_file():
+    scores = track(*[0] * 50, *([0.4] * 5 + [0] * 8) * 3, *[0] * 50, frame_seconds=0.01)
+    reference = label_table(("clip", onset, onset + 0.05, "a") for onset in (0.5, 0.63, 0.76))
+    decoder = fit_decoder(
+        EventsFirstSettings(tune=("threshold", "edge_seconds", "merging")), scores, reference
+    )
+    reread = Decoder.model_validate_json(decoder.model_dump_json())
+    assert decode(scores, reread)["onset"].tolist() == [0.5, 0.63, 0.76]

@@ -1,42 +1,46 @@
 """Fits a decoder to labelled recordings, class by class."""
 
 from collections.abc import Sequence
+from itertools import product
 
 import numpy as np
 import numpy.typing as npt
 
-from mrsed.detection.decoding import SmoothedScores
-from mrsed.detection.settings import THRESHOLDS, Decoder, DecoderSettings, MedianRule
+from mrsed.detection.decoding import before_threshold
+from mrsed.detection.settings import THRESHOLDS, Decoder, DecoderSettings, Rule
 from mrsed.events import IndexedEvents, Labels
 from mrsed.metrics.matching import match_events
 from mrsed.scores import Scores
 
-# Of a class's typical duration. A median filter erases events shorter than half its window.
-_MEDIAN_SHARES = (0.4, 0.2, 0.1, 0.8)
+_LONGEST_TYPICAL_SECONDS = 10
 
 
 def threshold_sweep(
-    scores: Scores,
-    reference: Labels,
-    median_seconds: Sequence[float],
-    thresholds: Sequence[float] = THRESHOLDS,
+    scores: Scores, reference: Labels, rules: Sequence[Rule], thresholds: Sequence[float] = THRESHOLDS
 ) -> npt.NDArray[np.float64]:
-    """Event F1 as (thresholds, classes)."""
+    """Event F1 as (thresholds, classes), with each class's rule at other thresholds than its own."""
     expected = IndexedEvents.from_table(reference, scores.filenames, scores.classes)
-    smoothed = SmoothedScores(scores, median_seconds)
-    sizes = len(scores.filenames), len(scores.classes)
-    return np.array([match_events(expected, smoothed.events(each), *sizes).f1() for each in thresholds])
+    prepared, sizes = before_threshold(scores, rules), (len(scores.filenames), len(scores.classes))
+    return np.array([match_events(expected, prepared.events(each), *sizes).f1() for each in thresholds])
 
 
-def _median_candidates(
-    settings: DecoderSettings, scores: Scores, reference: Labels
-) -> npt.NDArray[np.float64]:
-    """(candidates, classes), the preferred first."""
-    if "median_seconds" not in settings.tune:
-        return np.full((1, len(scores.classes)), settings.median_seconds)
-    typical = (reference["offset"] - reference["onset"]).groupby(reference["event_label"]).median()
-    seconds = typical.reindex(scores.classes).fillna(settings.median_seconds).clip(upper=10)
-    return np.outer(_MEDIAN_SHARES, seconds).round(3)
+def _candidate_rules(settings: DecoderSettings, typical_seconds: float) -> list[Rule]:
+    """For a class whose events typically last that long; the preferred first."""
+    shortening = min(1, typical_seconds / 0.64)
+    choices: dict[str, list[dict[str, float]]] = {
+        # A median filter erases events shorter than half its window.
+        "median_seconds": [
+            {"median_seconds": round(share * typical_seconds, 3)} for share in (0.4, 0.2, 0.1, 0.8)
+        ],
+        "edge_seconds": [{"edge_seconds": round(each * shortening, 4)} for each in (0.48, 0.32, 0.64)],
+        "merging": [
+            *({"merge_difference": each, "merge_ratio": 1.0} for each in (0.2, 0.15, 0.3)),
+            *({"merge_difference": 0.0, "merge_ratio": each} for each in (2.0, 1.5, 3.0)),
+        ],
+    }
+    tuned = (options for name, options in choices.items() if name in settings.tune)
+    updates = ({key: value for part in parts for key, value in part.items()} for parts in product(*tuned))
+    return [settings.untuned().model_copy(update=update) for update in updates]
 
 
 def fit_decoder(settings: DecoderSettings, scores: Scores, reference: Labels) -> Decoder:
@@ -44,10 +48,15 @@ def fit_decoder(settings: DecoderSettings, scores: Scores, reference: Labels) ->
     thresholds = [settings.threshold]
     if "threshold" in settings.tune:
         thresholds = sorted(THRESHOLDS, key=lambda each: round(abs(each - settings.threshold), 6))
-    medians = _median_candidates(settings, scores, reference)
-    f1 = np.stack([threshold_sweep(scores, reference, each.tolist(), thresholds) for each in medians], axis=1)
+    typical = (reference["offset"] - reference["onset"]).groupby(reference["event_label"]).median()
+    seconds = typical.reindex(scores.classes).fillna(1).clip(0.001, _LONGEST_TYPICAL_SECONDS)
+    candidates = [_candidate_rules(settings, each) for each in seconds]  # by class
+    sweeps = [
+        threshold_sweep(scores, reference, rules, thresholds) for rules in zip(*candidates, strict=True)
+    ]
+    f1 = np.stack(sweeps, axis=1).round(12)
     rules = {}
     for label, name in enumerate(scores.classes):
-        threshold, median = np.unravel_index(f1[..., label].round(12).argmax(), f1.shape[:2])
-        rules[name] = MedianRule(threshold=thresholds[threshold], median_seconds=medians[median, label])
+        threshold, candidate = np.unravel_index(f1[..., label].argmax(), f1.shape[:2])
+        rules[name] = candidates[label][candidate].model_copy(update={"threshold": thresholds[threshold]})
     return Decoder(rules=rules)

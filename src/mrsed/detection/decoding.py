@@ -3,54 +3,19 @@
 from collections.abc import Sequence
 
 import numpy as np
-import numpy.typing as npt
-from scipy.ndimage import median_filter
 
-from mrsed.detection.settings import Decoder
-from mrsed.events import TIME_DECIMALS, Events, IndexedEvents
+from mrsed.detection.events_first import CandidateEvents
+from mrsed.detection.median import SmoothedScores
+from mrsed.detection.settings import Decoder, EventsFirstRule, MedianRule, Rule
+from mrsed.events import Events, IndexedEvents
 from mrsed.scores import Scores
 
 
-def median_frames(seconds: float, frame_seconds: float) -> int:
-    """The nearest odd number: an even window would shift events."""
-    return 2 * int(seconds / frame_seconds / 2) + 1
-
-
-def _smooth(scores: Scores, label: int, frames: int) -> npt.NDArray[np.float32]:
-    """The running median of one class, reflected at each recording's ends, in one call for them all."""
-    lengths = np.diff(scores.bounds)
-    padded_lengths = lengths + frames - 1
-    recording = np.repeat(np.arange(len(lengths)), padded_lengths)
-    frame = np.arange(len(recording)) - (np.cumsum(padded_lengths) - padded_lengths)[recording] - frames // 2
-    length = lengths[recording]
-    inside = (frame >= 0) & (frame < length)
-    folded = frame[~inside] % (2 * length[~inside])
-    frame[~inside] = np.minimum(folded, 2 * length[~inside] - 1 - folded)
-    return median_filter(scores.values[scores.bounds[recording] + frame, label], frames)[inside]
-
-
-class SmoothedScores:
-    """Gives the events at any thresholds. A median and a threshold commute, so the median is taken once."""
-
-    def __init__(self, scores: Scores, median_seconds: Sequence[float]) -> None:
-        self._scores = scores
-        # A silent frame before and after each recording ends every event within it.
-        self._starts = scores.bounds + np.arange(1, len(scores.bounds) + 1)
-        self._smoothed = np.zeros((len(scores.classes), self._starts[-1]), np.float32)
-        for label, seconds in enumerate(median_seconds if len(scores.values) else ()):
-            smoothed = _smooth(scores, label, median_frames(seconds, scores.frame_seconds))
-            self._smoothed[label] = np.insert(smoothed, scores.bounds, 0)
-
-    def events(self, thresholds: npt.ArrayLike) -> IndexedEvents:
-        """With one threshold, or one for each class."""
-        active = (self._smoothed > np.asarray(thresholds, np.float32).reshape(-1, 1)).ravel()
-        edges = np.flatnonzero(active[1:] != active[:-1]).reshape(-1, 2) + 1
-        label, position = np.divmod(edges, self._starts[-1])
-        recording = np.searchsorted(self._starts, position[:, 0], side="right") - 1
-        seconds = (position - self._starts[recording, None]) * self._scores.frame_seconds
-        onset, offset = np.minimum(seconds, self._scores.durations[recording, None]).round(TIME_DECIMALS).T
-        kept = onset < offset
-        return IndexedEvents(recording[kept], label[kept, 0], onset[kept], offset[kept])
+def before_threshold(scores: Scores, rules: Sequence[Rule]) -> SmoothedScores | CandidateEvents:
+    """All the work of each class's rule but its threshold, which `.events(thresholds)` then applies."""
+    if medians := [rule.median_seconds for rule in rules if isinstance(rule, MedianRule)]:
+        return SmoothedScores(scores, medians)
+    return CandidateEvents(scores, [rule for rule in rules if isinstance(rule, EventsFirstRule)])
 
 
 def _mean_scores(scores: Scores, events: IndexedEvents) -> list[float]:
@@ -67,8 +32,7 @@ def _mean_scores(scores: Scores, events: IndexedEvents) -> list[float]:
 def decode(scores: Scores, decoder: Decoder) -> Events:
     """By recording and onset, with each event's mean score as its `confidence`."""
     rules = [decoder.rules[name] for name in scores.classes]
-    smoothed = SmoothedScores(scores, [rule.median_seconds for rule in rules])
-    events = smoothed.events([rule.threshold for rule in rules])
+    events = before_threshold(scores, rules).events([rule.threshold for rule in rules])
     table = events.to_table(scores.filenames, scores.classes)
     table["confidence"] = np.array(_mean_scores(scores, events), float)
     return table.iloc[np.lexsort((events.label, events.onset, events.recording))].reset_index(drop=True)

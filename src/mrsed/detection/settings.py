@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from mrsed.settings import Fraction, Settings
 
@@ -17,13 +17,43 @@ class MedianRule(Settings):
     median_seconds: Annotated[float, Field(ge=0, le=60)] = 0.45
 
 
-class DecoderSettings(MedianRule):
-    """The rule of every class, and which of its settings each class tunes on the validation split."""
+class EventsFirstRule(Settings):
+    """The score's rises and falls bound candidate events; the threshold accepts or rejects each whole."""
 
+    method: Literal["events_first"] = "events_first"
+    threshold: Fraction = 0.5
+    edge_seconds: Annotated[float, Field(gt=0, le=60)] = 0.48  # over which a rise or fall is measured
+    # A gap is closed when its lowest score is this close to the peaks on both sides, by either measure.
+    merge_difference: Fraction = 0.2
+    merge_ratio: Annotated[float, Field(ge=1)] = 1
+
+
+Rule = MedianRule | EventsFirstRule
+
+
+class MedianSettings(MedianRule):
     tune: tuple[Literal["threshold", "median_seconds"], ...] = ()
+
+    def untuned(self) -> MedianRule:
+        return MedianRule(**self.model_dump(exclude={"tune"}))
+
+
+class EventsFirstSettings(EventsFirstRule):
+    tune: tuple[Literal["threshold", "edge_seconds", "merging"], ...] = ()
+
+    def untuned(self) -> EventsFirstRule:
+        return EventsFirstRule(**self.model_dump(exclude={"tune"}))
+
+
+# The rule of every class, and which of its settings each class tunes on the validation split.
+DecoderSettings = Annotated[
+    MedianSettings | EventsFirstSettings,
+    Field(discriminator="method"),
+    BeforeValidator(lambda given: {"method": "median"} | given if isinstance(given, dict) else given),
+]
 
 
 class Decoder(Settings):
-    """A fitted decoder."""
+    """A fitted decoder: a rule for each class, all of one method."""
 
-    rules: dict[str, MedianRule]  # by class
+    rules: dict[str, MedianRule] | dict[str, EventsFirstRule]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mrsed.detection.settings import THRESHOLDS, MedianRule
+from mrsed.detection.settings import THRESHOLDS, Decoder, MedianRule
 from mrsed.figures.drawing import Drawing, add_legend, panels
 from mrsed.metrics.intervals import Floats
 from mrsed.results.sources import Sources
@@ -19,7 +19,8 @@ def _best_threshold(f1: Floats) -> float:
 
 def draw(sources: Sources) -> Drawing:
     [(system, [decoder])] = sources.json_by_system("decoder").items()
-    rules = [decoder["rules"][name] for name in sources.classes]
+    fitted = Decoder.model_validate(decoder)
+    rules = [fitted.rules[name] for name in sources.classes]
     figure, axes = panels(sources.classes, share_y=True)
     caption = f"Event F1 of {system} against the threshold. {sources.subject.runs_note()}"
 
@@ -30,7 +31,7 @@ def draw(sources: Sources) -> Drawing:
             caption += f" The {split} split has no events, so it has no curves."
             continue
         scores = read_scores(sources.paths("scores", split)[0])
-        curves = 100 * threshold_sweep(scores, reference, [rule["median_seconds"] for rule in rules]).T
+        curves = 100 * threshold_sweep(scores, reference, rules).T
         for name, panel, f1 in zip(sources.classes, axes, curves, strict=True):
             if name in present:
                 panel.plot(THRESHOLDS, f1, color=colour, label=split)
@@ -40,7 +41,7 @@ def draw(sources: Sources) -> Drawing:
                     )
 
     for panel, rule in zip(axes, rules, strict=True):
-        panel.axvline(rule["threshold"], color="C0", linewidth=1, label="chosen")
+        panel.axvline(rule.threshold, color="C0", linewidth=1, label="chosen")
         panel.axvline(_DEFAULT, color="0.5", linestyle=":", label="default")
         panel.set(xlim=(0, 1), ylim=(0, 102))
     figure.supxlabel("Threshold")

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from mrsed.detection.decoding import SmoothedScores
+from mrsed.detection.decoding import before_threshold
 from mrsed.detection.settings import THRESHOLDS, Decoder
 from mrsed.events import IndexedEvents
 from mrsed.files import read_json
@@ -12,5 +12,5 @@ from mrsed.scores import Scores
 def operating_points(scores: Scores, decoder: Path) -> list[IndexedEvents]:
     """The events at each of `THRESHOLDS`."""
     rules = Decoder.model_validate(read_json(decoder)).rules
-    smoothed = SmoothedScores(scores, [rules[name].median_seconds for name in scores.classes])
-    return [smoothed.events(threshold) for threshold in THRESHOLDS]
+    prepared = before_threshold(scores, [rules[name] for name in scores.classes])
+    return [prepared.events(threshold) for threshold in THRESHOLDS]

@@ -2,13 +2,15 @@
 
 from pathlib import Path
 
-from mrsed.detection.settings import Decoder, DecoderSettings, MedianRule
+from pydantic import Json
+
+from mrsed.detection.settings import Decoder, DecoderSettings
 from mrsed.files import read_json, write_json
 from mrsed.steps.run import run
 
 
 def main(
-    settings: DecoderSettings, classes: Path, scores: list[Path], labels: list[Path], decoder: Path
+    settings: Json[DecoderSettings], classes: Path, scores: list[Path], labels: list[Path], decoder: Path
 ) -> None:
     """`scores` and `labels` hold one file each when there is something to tune, and none otherwise."""
     if settings.tune:
@@ -19,8 +21,7 @@ def main(
 
         fitted = fit_decoder(settings, read_scores(scores[0]), read_labels(labels[0]))
     else:
-        rule = MedianRule(**settings.model_dump(exclude={"tune"}))
-        fitted = Decoder(rules=dict.fromkeys(read_json(classes), rule))
+        fitted = Decoder(rules=dict.fromkeys(read_json(classes), settings.untuned()))
     write_json(decoder, fitted.model_dump(mode="json"))
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from mrsed.detection.decoding import SmoothedScores
+from mrsed.detection.median import SmoothedScores
 from mrsed.errors import InputError
 from mrsed.events import IndexedEvents
 from mrsed.metrics.matching import match_events
