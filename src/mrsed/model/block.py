@@ -57,7 +57,8 @@ class Block(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         x = self._normalised_convolution(x)
-        weight, bias = self.gate.weight[:, :, None, None], self.gate.bias
+        weight: Tensor = self.gate.weight[:, :, None, None]
+        bias: Tensor = self.gate.bias
         if self.training and self.dropout_steps:
             # Shutting the sigmoid drops a unit at no cost to the backward pass.
             opening = self.dropped(x).add_(x).sigmoid_()

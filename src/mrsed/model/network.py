@@ -49,7 +49,7 @@ class CRNN(nn.Module):
         self.frame_layer = nn.Linear(2 * architecture.gru_units, len(classes))
         self.attention_layer = nn.Linear(2 * architecture.gru_units, len(classes))
         self.apply(lambda module: _initialise(module, architecture.linear_deviation))
-        self.blocks.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.blocks.to(memory_format=torch.channels_last)
 
     def within_range(self, decibels: Tensor) -> Tensor:
         """The input before each band is standardised."""

@@ -7,7 +7,7 @@ import numpy as np
 import numpy.typing as npt
 import pandas as pd
 
-from mrsed.corpora.settings import TRAINING_SPLITS
+from mrsed.corpora.settings import TRAINING_SPLITS, Split
 from mrsed.digests import digest
 from mrsed.errors import InputError
 from mrsed.events import IndexedEvents, Labels
@@ -32,7 +32,7 @@ class TrainingData:
         self,
         recipe: Recipe,
         classes: Sequence[str],
-        caches: Mapping[str, FeatureCache],
+        caches: Mapping[Split, FeatureCache],
         weak_labels: Labels,
         strong_labels: Labels,
     ) -> None:
@@ -95,7 +95,7 @@ class TrainingData:
                 labels[place, onset:offset, label] = 1
         return labels
 
-    def _shuffled(self, split: str, random: np.random.Generator) -> Rows:
+    def _shuffled(self, split: Split, random: np.random.Generator) -> Rows:
         """(steps, batch size); no row comes again before all have come."""
         rows, size = self._rows[split], self._sizes.get(split, 0)
         needed = self.steps_per_epoch * size
