@@ -37,25 +37,39 @@ resolutions:
 
 recipes:
   paper: {}
+  # Labelled clips only, for about a thousand steps.
   quick:
-    architecture: {filters: [8, 16, 32, 64, 64, 64, 64], gru_units: 64, dropout: 0.125, linear_deviation: 0.1, batch_norm_momentum: 0.1}
-    batch: {weak: 0, unlabelled: 0, strong: 12}
+    architecture:
+      filters: [8, 16, 32, 64, 64, 64, 64]
+      gru_units: 64
+      dropout: 0
+      linear_deviation: 0.1
+      batch_norm_momentum: 0.1
+      normalise_level: true
+    batch: {weak: 0, unlabelled: 0, strong: 8}
     consistency_weight: 0
-    crop_seconds: 5
+    crop_seconds: 4
     filter_augment_db: 6
     schedule: cosine
-    learning_rate: 3.0e-3
+    learning_rate: 2.0e-3
     epochs: 4
-    steps_per_epoch: 200
+    steps_per_epoch: 300
     training_share: 0.95
+  # The mean teacher in miniature.
   demo:
-    architecture: {filters: [8, 16, 16, 16, 32, 32, 32], gru_units: 32, gru_layers: 1, dropout: 0, linear_deviation: 0.2, batch_norm_momentum: 0.1}
+    architecture:
+      filters: [8, 16, 16, 16, 32, 32, 32]
+      gru_units: 32
+      gru_layers: 1
+      dropout: 0
+      linear_deviation: 0.2
+      batch_norm_momentum: 0.1
     batch: {weak: 1, unlabelled: 1, strong: 4}
     schedule: cosine
     learning_rate: 3.0e-3
-    epochs: 3
-    steps_per_epoch: 50
-    ramp_epochs: 3
+    epochs: 2
+    steps_per_epoch: 65
+    ramp_epochs: 2
     teacher_decay: 0.9
     training_share: 0.9
 
