@@ -27,11 +27,9 @@ PATTERNS = {
     "labels": "{split}/labels.tsv",
     "features": "{split}/{resolution}.h5",
     "history": "{resolution}.{run}.{replica}.tsv",
+    "timing": "{split}.timing.json",
     "decoder": "{system}/{run}/decoder.json",
-    **{
-        kind: f"{{system}}/{{run}}/{{split}}.{kind}"
-        for kind in ("scores", "events", "f1", "recall", "psds", "timing")
-    },
+    **{kind: f"{{system}}/{{run}}/{{split}}.{kind}" for kind in ("scores", "events", "f1", "recall", "psds")},
 }
 DEFAULTS = (Path(__file__).parent.parent / "config.yaml").read_text()
 

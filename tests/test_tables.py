@@ -2,7 +2,6 @@ import math
 import shutil
 
 import numpy as np
-import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -10,6 +9,7 @@ from made_results import PATTERNS, Made, plan_with
 
 from mrsed.audio import write_audio
 from mrsed.corpora.desed.layout import CLASS_NAMES
+from mrsed.digests import imported_modules
 from mrsed.errors import InputError
 from mrsed.events import label_table
 from mrsed.features.extraction import extract_features
@@ -19,7 +19,7 @@ from mrsed.report.catalogue import RESULTS
 from mrsed.report.planning import inputs_of, subject_of
 from mrsed.results.overlap import overlap_subsets
 from mrsed.results.sidecar import read_sidecar
-from mrsed.steps import time_detector
+from mrsed.steps import time_detectors
 from mrsed.tables.show import readable
 
 DOG, CAT, LATE_DOG = ("a.wav", 1, 2, "Dog"), ("b.wav", 3, 6, "Cat"), ("b.wav", 7, 8, "Dog")
@@ -200,11 +200,13 @@ def test_durations(tmp_path):
 def test_real_time_factors(tmp_path):
     made = Made(tmp_path, ["Dog"], timed=["BS", "5res"])
     made.split("validation", [DOG])
-    for system, seconds in {"BS": [1, 2, 3], "5res": [8, 8, 8]}.items():
-        timing = {"clips": 10, "audio_seconds": 100, "seconds": seconds, "machine": "an abacus"}
-        write_json(made.path("timing", system=system, run=1, split="validation"), timing)
-    expected = pd.DataFrame({"factor": [0.02, 0.08], "factor_std": [0.01, 0]}, ["BS", "5res"])
-    pd.testing.assert_frame_equal(made.table("real_time"), expected, check_names=False)
+    passes = [[{"wall": seconds, "cpu": 1}, {"wall": 8, "cpu": 4}] for seconds in (1, 2, 3)]
+    timing = {"clips": 10, "audio_seconds": 100, "passes": passes, "machine": "an abacus"}
+    write_json(made.path("timing", split="validation"), timing)
+    assert made.table("real_time").T.to_dict("list") == {
+        "BS": [0.02, 0.01, 0.01, 0],
+        "5res": [0.08, 0, 0.04, 0],
+    }
 
 
 @pytest.mark.parametrize(
@@ -212,7 +214,7 @@ def test_real_time_factors(tmp_path):
 )
 def test_the_timed_sample_is_bounded(durations, seconds):
     clips = clip_table((str(place), "", each) for place, each in enumerate(durations))
-    assert time_detector.sample(clips)["duration"].sum() == seconds
+    assert time_detectors.sample(clips)["duration"].sum() == seconds
 
 
 def test_each_table_waits_for_no_more_than_it_needs():
@@ -222,6 +224,12 @@ def test_each_table_waits_for_no_more_than_it_needs():
     assert inputs("table1") == {"about"}
     assert inputs("table10") == {"about", "classes", "labels_validation"}
     assert not [name for name in inputs("table4") if "evaluation" in name or "psds" in name]
+
+
+def test_no_result_depends_on_the_code_of_another():
+    modules = {f"mrsed.{result.module}" for result in RESULTS.values()}
+    for module in [*modules, "mrsed.steps.table", "mrsed.steps.figure"]:
+        assert imported_modules(module) & {*modules, "mrsed.report.catalogue"} <= {module}
 
 
 def test_a_change_of_config_reaches_only_the_tables_that_rest_on_it():

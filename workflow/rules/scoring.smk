@@ -1,9 +1,9 @@
-"""Measures one run of a system on one split."""
+"""Measures the systems on one split: the scores of each run, and their speed."""
 
 F1 = SYSTEM + "/{split}.f1.json"
 RECALL = SYSTEM + "/{split}.recall.json"
 PSDS = SYSTEM + "/{split}.psds.json"
-TIMING = SYSTEM + "/{split}.timing.json"
+TIMING = EXPERIMENT + "/systems/{split}.timing.json"
 
 
 rule score_f1:
@@ -51,15 +51,16 @@ rule score_psds:
         " --scores {input.scores:q} --decoder {input.decoder:q} --output {output:q}"
 
 
-rule time_detector:
+rule time_detectors:
     input:
-        detector=SYSTEM + "/detector.pt",
+        detectors=lambda wc: of_corpus(DETECTOR, system=PLAN.experiments[wc.experiment].compare.timed, run=1)(wc),
         clips=of_corpus(CLIPS),
     output:
         TIMING,
     log:
-        SYSTEM + "/logs/time_detector_{split}.log",
+        EXPERIMENT + "/logs/time_detectors_{split}.log",
     params:
-        code=code("time_detector"),
+        code=code("time_detectors"),
     shell:
-        "{STEP}.time_detector --log {log:q} --detector {input.detector:q} --clips {input.clips:q} --output {output:q}"
+        "{STEP}.time_detectors --log {log:q} --detectors {input.detectors:q} --clips {input.clips:q}"
+        " --output {output:q}"

@@ -41,11 +41,12 @@ def panels(
     columns = min(columns, len(titles))
     rows = math.ceil(len(titles) / columns)
     figure = new_figure(0.9 + rows * row_inches)
-    axes: list[Axes] = []
-    for place, title in enumerate(titles, 1):
-        axes.append(figure.add_subplot(rows, columns, place, sharey=axes[0] if share_y and axes else None))
-        axes[-1].set_title(textwrap.fill(title, 135 // columns, max_lines=3))
-    return figure, axes
+    axes = list(figure.subplots(rows, columns, sharey=share_y, squeeze=False).flat)
+    for unused in axes[len(titles) :]:
+        unused.remove()
+    for panel, title in zip(axes, titles, strict=False):
+        panel.set_title(textwrap.fill(title, 135 // columns, max_lines=3))
+    return figure, axes[: len(titles)]
 
 
 def add_legend(figure: Figure, axes: Sequence[Axes]) -> None:

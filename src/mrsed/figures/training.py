@@ -24,22 +24,13 @@ def draw(sources: Sources) -> Drawing:
     columns = [
         name for name in _TITLES if name in every[0] and (name == "held_out_f1" or every[0][name].any())
     ]
-    figure, axes = panels(
-        [_TITLES[name] for name in columns], columns=2 if len(columns) == 4 else 3, row_inches=2.4
-    )
+    figure, axes = panels([_TITLES[name] for name in columns], 2 if len(columns) == 4 else 3, row_inches=2.4)
     for name, panel in zip(columns, axes, strict=True):
         for colour, (resolution, models) in enumerate(histories.items()):
             for history in models:
-                marker = "." if len(history) < 20 else ""
-                panel.plot(
-                    history["epoch"],
-                    history[name],
-                    f"C{colour}-{marker}",
-                    linewidth=0.9,
-                    alpha=0.8,
-                    label=resolution,
-                )
-        panel.set_ylim(bottom=0)
+                look = f".-C{colour}" if len(history) < 20 else f"-C{colour}"
+                panel.plot(history["epoch"], history[name], look, linewidth=0.9, alpha=0.8, label=resolution)
+        panel.set_ylim(0, 1.05 * panel.get_ylim()[1])
         panel.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     figure.supxlabel("Epoch")
     add_legend(figure, axes)

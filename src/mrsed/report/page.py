@@ -33,12 +33,10 @@ def _outside(published: Published, runs: list[float | None]) -> bool:
 def _table(path: Path, sidecar: Sidecar) -> dict[str, Any]:
     cells = read_cells(path)
     known = PUBLISHED.get(path.stem, {}) if sidecar.corpus.is_desed else {}
-    # The passes behind a real-time factor are no runs, and the paper's machine is another.
-    runs = {} if path.stem == "real_time" else sidecar.runs
 
     def cell(place: int, column: str) -> Cell:
         published = known.get((cells.index[place], column))
-        values = [run[place] for run in runs.get(column, [])]
+        values = [run[place] for run in sidecar.runs.get(column, [])]
         return Cell(cells[column].iloc[place], published, bool(published and _outside(published, values)))
 
     return {

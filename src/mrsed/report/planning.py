@@ -75,6 +75,8 @@ def _wanted(plan: Plan, subject: Subject, result: Result) -> Iterator[tuple[str,
             yield from (
                 (kind, each.resolution, {**each._asdict(), "run": run}) for each in members for run in runs
             )
+        elif kind == "timing":
+            yield kind, result.splits[0], {"split": subject.split}
         else:
             for split in result.splits:
                 for system in subject.systems:

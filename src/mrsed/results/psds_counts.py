@@ -1,4 +1,7 @@
-"""PSDS from counts per clip, so that a bootstrap can weight the clips. It gives psds_eval's values."""
+"""PSDS from counts per clip, so that a bootstrap can weight the clips.
+
+The counts are psds_eval's, but for an intersection exactly on a criterion, which its rounding may reject.
+"""
 
 from collections.abc import Sequence
 
@@ -82,10 +85,11 @@ class PsdsCounts:
         present = events > 0
         per_hour = np.divide(3600, seconds, np.zeros_like(seconds), where=present)
         others = np.maximum(present.sum(1) - 1, 1)[:, None, None]
+        shape = (len(weights), -1, self._classes + 2, self._classes)
+        weighted = {criteria: (weights @ each).reshape(shape) for criteria, each in self._counts.items()}
         scores = {}
         for name, setting in PSDS_SETTINGS.items():
-            shape = (len(weights), -1, self._classes + 2, self._classes)
-            counts = (weights @ self._counts[setting.criteria]).reshape(shape)
+            counts = weighted[setting.criteria]  # (weights, points, kinds as `_count` lists them, classes)
             ratios = counts[:, :, 0] / np.maximum(events, 1)[:, None]
             rates = counts[:, :, 1] * 3600 / (weights @ self._durations)[:, None, None]
             rates += setting.alpha_ct * np.einsum("wpoc,wo->wpc", counts[:, :, 2:], per_hour) / others

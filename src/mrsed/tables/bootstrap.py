@@ -56,7 +56,7 @@ def differences(
             row |= {name: difference[0], name + LOW_SUFFIX: low, name + HIGH_SUFFIX: high}
         rows.append(row)
     caption = (
-        f"Differences in {what} on the {subject.split} split, with 95% intervals from {RESAMPLES:,} paired "
+        f"In {what} on the {subject.split} split, with 95% intervals from {RESAMPLES:,} paired "
         f"resamples of its {clips:,} clips. {subject.runs_note(with_std=False)} The intervals cover the "
         f"choice of clips, and not the variation between trainings.{subject.tuning_note()}"
     )

@@ -1,18 +1,21 @@
 """How long each system takes, for the length of the audio."""
 
-import numpy as np
-
+from mrsed.files import read_json
 from mrsed.results.sources import Sources
 from mrsed.tables.table import Table, over_runs
 
 
 def build(sources: Sources) -> Table:
-    timings = [timing for [timing] in sources.json_by_system("timing").values()]
-    factors = np.array([np.divide(timing["seconds"], timing["audio_seconds"]) for timing in timings]).T
-    machines = "; ".join(dict.fromkeys(timing["machine"] for timing in timings))
+    timing = read_json(sources.paths("timing")[0])
+    passes, audio_seconds = timing["passes"], timing["audio_seconds"]
+    columns = {
+        column: [[seconds[clock] / audio_seconds for seconds in systems] for systems in passes]
+        for column, clock in (("factor", "wall"), ("cpu_factor", "cpu"))
+    }
     caption = (
-        "Seconds taken for each second of audio, from files to events, one file at a time. Mean and sample "
-        f"standard deviation of {len(factors)} passes over {timings[0]['clips']} {sources.subject.split} "
-        f"clips ({timings[0]['audio_seconds']:.0f} s), on {machines}."
+        "Seconds of wall time, and of CPU time, for each second of audio: from files to events, one file at "
+        f"a time. Mean and sample standard deviation of {len(passes)} passes over {timing['clips']} "
+        f"{sources.subject.split} clips ({audio_seconds:.0f} s), on {timing['machine']}."
     )
-    return over_runs(caption, "system", sources.subject.systems, {"factor": factors}, decimals=4)
+    # Passes are not runs: their range says nothing of a figure measured on another machine.
+    return Table(caption, over_runs(caption, "system", sources.subject.systems, columns).cells, decimals=4)

@@ -26,7 +26,8 @@ def read_cells(path: Path) -> pd.DataFrame:
 
 def readable(path: Path) -> str:
     sidecar = read_sidecar(path)
-    lines = ["", corpus_heading(sidecar.corpus), textwrap.fill(f"{sidecar.title}. {sidecar.text()}", 80), ""]
+    caption = textwrap.fill(f"{sidecar.title}. {sidecar.text()}", 80, break_on_hyphens=False)
+    lines = ["", corpus_heading(sidecar.corpus), caption, ""]
     if not sidecar.left_out:
         cells = read_cells(path).rename_axis(None)
         widths = [2 + max(map(len, [name, *cells[name]])) for name in cells]
@@ -42,7 +43,7 @@ def main() -> None:
         try:
             print(readable(path))
         except OSError as error:
-            parser.exit(1, f"Error: {error.filename}: {error.strerror}\n")
+            parser.exit(1, f"Error: {path} is not a built table ({error.filename}: {error.strerror})\n")
 
 
 if __name__ == "__main__":
