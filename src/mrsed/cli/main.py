@@ -9,6 +9,7 @@ from mrsed.cli.detect import detect
 from mrsed.cli.evaluate import evaluate
 from mrsed.cli.export import export
 from mrsed.cli.run import PassThrough, run
+from mrsed.cli.train import train
 from mrsed.errors import InputError
 
 
@@ -56,6 +57,7 @@ def _options(
     """Sound event detection: train a detector, find events in recordings, and score them."""
 
 
+app.command()(train)
 app.command()(detect)
 app.command()(evaluate)
 app.command()(export)

@@ -1,5 +1,6 @@
 """The work of `mrsed detect`, apart from its options so that help need not import PyTorch."""
 
+import logging
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
@@ -66,6 +67,8 @@ def search(model: Path, audio: list[Path], output: Path | None, form: str, plot:
         tables.append(detector.events(group.scores()))
         durations |= group.durations
         if pictures:
+            # With a read-only home folder it manages well, but says so at length.
+            logging.getLogger("matplotlib").setLevel(logging.ERROR)
             from mrsed.detector.plot import plot_group
 
             plot_group(detector, group, tables[-1], recordings.paths, pictures)

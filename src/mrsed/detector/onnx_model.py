@@ -5,6 +5,7 @@ import json
 import warnings
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import onnx
 import torch
@@ -20,20 +21,32 @@ from mrsed.files import atomic
 from mrsed.model.network import CRNN
 
 
+class _Spectrum(torch.autograd.Function):
+    """(1, samples, 1) to (1, frames, bins, 2). The STFT that PyTorch exports has an axis too few."""
+
+    @staticmethod
+    def forward(_: object, signal: Tensor, window: Tensor, hop: int) -> Tensor:
+        return torch.view_as_real(torch.fft.rfft(signal[..., 0].unfold(1, len(window), hop) * window))
+
+    @staticmethod
+    def symbolic(graph: Any, signal: Any, window: Any, hop: int) -> Any:
+        return graph.op("STFT", signal, graph.op("Constant", value_t=torch.tensor(hop)), window)
+
+
 class _Clip(nn.Module):
     """One window's samples to its scores, with `MelSpectrogram` in operators that ONNX has."""
 
     def __init__(self, network: CRNN) -> None:
         super().__init__()
         self.network, self.mel = network, MelSpectrogram(network.settings.front_end)
+        spare = self.mel.front_end.fft - self.mel.front_end.window
+        self.window = nn.functional.pad(self.mel.window, (spare // 2, spare - spare // 2))
 
     def forward(self, samples: Tensor) -> Tensor:
         fft, hop = self.mel.front_end.fft, self.mel.front_end.hop
         padded = nn.functional.pad(samples[None], (fft // 2, fft - fft // 2), mode="reflect")
-        spectrum = torch.stft(
-            padded, fft, hop, len(self.mel.window), self.mel.window, center=False, return_complex=False
-        )
-        magnitudes = spectrum.square().sum(dim=3).sqrt().transpose(1, 2) @ self.mel.filters
+        spectrum = _Spectrum.apply(padded[..., None], self.window, hop)
+        magnitudes = spectrum.square().sum(dim=3).sqrt() @ self.mel.filters
         return self.network.score((decibels(magnitudes) * LEVELS_PER_DB).round() / LEVELS_PER_DB)[0]
 
 
@@ -75,6 +88,6 @@ def write_onnx(detector: Detector, path: Path) -> None:
         "provenance": detector.provenance,
     }
     helper.set_model_props(model, {key: json.dumps(value) for key, value in metadata.items()})
-    onnx.checker.check_model(model)
+    onnx.checker.check_model(model, full_check=True)
     with atomic(path) as partial:
         partial.write_bytes(model.SerializeToString())

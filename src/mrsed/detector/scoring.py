@@ -42,12 +42,14 @@ class _Resolution:
         self.first_frames: list[int] = []  # of each window
         self._mel, self._device, self._workers = MelSpectrogram(self.front_end), device, workers
         self._batch: list[Samples] = []
+        # However many workers there are, they hold two full batches between them.
+        self._batch_size = max(1, 2 * batch_windows(self.front_end, device) // max(2, workers.count))
 
     def add(self, windows: list[Window]) -> None:
         for window in windows:
             self.first_frames.append(window.first_frame)
             self._batch.append(window.samples)
-            if len(self._batch) == batch_windows(self.front_end, self._device):
+            if len(self._batch) == self._batch_size:
                 self.flush()
 
     def flush(self) -> None:

@@ -3,12 +3,15 @@
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
 from typing import Any, Self, TypeVar
 
 import torch
+from threadpoolctl import ThreadpoolController
 
 Result = TypeVar("Result")
 _MAX_WORKERS = 4  # each holds a batch's activations; further cores help within a batch
+_native_pools = cache(ThreadpoolController)
 
 
 class Workers:
@@ -16,21 +19,24 @@ class Workers:
 
     def __enter__(self) -> Self:
         self._threads = torch.get_num_threads()
-        self._count = min(self._threads, _MAX_WORKERS)
+        self.count = min(self._threads, _MAX_WORKERS)
         self._pool = ThreadPoolExecutor(
-            self._count, initializer=torch.set_num_threads, initargs=(self._threads // self._count,)
+            self.count, initializer=torch.set_num_threads, initargs=(self._threads // self.count,)
         )
+        # NumPy's own threads would spin on the workers' cores between its small products.
+        self._blas = _native_pools().limit(limits=1, user_api="blas")
         self._running: deque[tuple[Future[Any], Callable[[Any], None]]] = deque()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._pool.shutdown(cancel_futures=True)
+        self._blas.restore_original_limits()
         torch.set_num_threads(self._threads)
 
     def submit(self, job: Callable[[], Result], collect: Callable[[Result], None]) -> None:
         """Results are collected in order, in the caller's thread, which waits if it gets far ahead."""
         self._running.append((self._pool.submit(job), collect))
-        self.wait(leaving=2 * self._count)
+        self.wait(leaving=2 * self.count)
 
     def wait(self, leaving: int = 0) -> None:
         while len(self._running) > leaving:

@@ -1,0 +1,186 @@
+import io
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import crowsetta
+import jams
+import matplotlib.image
+import pandas as pd
+import pytest
+import soundfile
+from detectors import FINE, random_detector, tone_detector
+from recordings import encode, tones
+from typer.testing import CliRunner
+
+from mrsed.cli import recordings
+from mrsed.cli.main import app
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("mrsed.cli.search.keep_freed_memory", lambda: None)
+    tone_detector().save("tones.pt")
+    Path("in/site/.trash").mkdir(parents=True)
+    soundfile.write("in/a.wav", tones(3, [(1, 2, "low")]), 16000)
+    soundfile.write("in/quiet.flac", tones(1, []), 16000)
+    encode("in/site/b.m4a", tones(3, [(0.5, 1.5, "high")], 22050), 22050, "aac", "stereo")
+    for other in ("in/notes.txt", "in/._a.wav", "in/site/.trash/c.wav"):
+        Path(other).write_text("not audio")
+
+
+def detect(*arguments, model="tones.pt"):
+    return CliRunner().invoke(app, ["detect", model, *arguments], catch_exceptions=False)
+
+
+def rows(text):
+    table = pd.read_csv(io.StringIO(text), sep="\t")
+    assert list(table) == ["filename", "onset", "offset", "event_label", "confidence"]
+    return table.round(1).to_numpy().tolist()
+
+
+def files():
+    return {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
+
+
+def test_a_folder_gives_paths_under_it_and_a_file_its_base_name():
+    result = detect("in")
+    assert result.exit_code == 0
+    assert rows(result.stdout) == [["a.wav", 1, 2, "low", 1], ["site/b.m4a", 0.5, 1.5, "high", 1]]
+    assert result.stderr == "Recordings: 3 of 3 (0:00:07). Events: 2.\n"
+    assert detect("in/site/b.m4a", "in/site/b.m4a", "-o", "new/out.tsv").stdout == ""
+    assert rows(Path("new/out.tsv").read_text()) == [["b.m4a", 0.5, 1.5, "high", 1]]
+
+
+def test_no_events_give_a_header():
+    assert rows(detect("in/quiet.flac").stdout) == []
+
+
+def test_recordings_that_share_a_name_stay_apart():
+    shutil.copy("in/a.wav", "in/site/a.wav")
+    result = detect("in/a.wav", "in/site/a.wav")
+    assert [row[0] for row in rows(result.stdout)] == ["a.wav", "site/a.wav"]
+    assert "share a name" in result.stderr
+
+
+def test_linked_folders_are_searched_once_and_any_name_is_written():
+    Path("links").mkdir()
+    Path("links/site").symlink_to("../in/site")
+    Path("links/loop").symlink_to(".")
+    shutil.copy("in/a.wav", os.fsdecode(b"links/caf\xe9.wav"))
+    assert [row[0] for row in rows(detect("links").stdout)] == [r"caf\xe9.wav", "site/b.m4a"]
+
+
+def test_bad_files_are_named_and_stop_nothing():
+    Path("in/0.mp3").write_text("<html>")
+    Path("in/cut.wav").write_bytes(Path("in/a.wav").read_bytes()[:80044])
+    Path("empty").mkdir()
+    result = detect("missing.wav", "empty", "in")
+    assert result.exit_code == 1
+    assert [row[:3] for row in rows(result.stdout)] == [
+        ["a.wav", 1, 2],
+        ["cut.wav", 1, 2],
+        ["site/b.m4a", 0.5, 1.5],
+    ]
+    for fault in (
+        "missing.wav: no such",
+        "empty: holds no audio",
+        "0.mp3: ",
+        "cut.wav: is truncated",
+        "first 2.5 s",
+    ):
+        assert fault in result.stderr
+
+
+def test_when_nothing_can_be_read_an_earlier_output_stays():
+    Path("out.tsv").write_text("earlier")
+    assert detect("missing.wav", "-o", "out.tsv").exit_code == 1
+    assert Path("out.tsv").read_text() == "earlier"
+
+
+def test_progress_goes_to_standard_error(monkeypatch):
+    monkeypatch.setattr(recordings, "_REPORT_SECONDS", 0)
+    result = detect("in")
+    assert "1 of 3: 0:00:03 into in/a.wav" in result.stderr
+    assert len(rows(result.stdout)) == 2
+
+
+def test_each_format_opens_in_its_own_reader():
+    detect("in/a.wav", "--format", "audacity", "-o", "a.txt")
+    detect("in", "--format", "raven", "-o", "raven.txt")
+    detect("in", "--format", "jams", "-o", "labels")
+    assert crowsetta.formats.seq.AudSeq.from_file("a.txt").start_times == pytest.approx([1], abs=0.04)
+    boxes = crowsetta.formats.bbox.Raven.from_file("raven.txt").to_bbox()
+    assert [(box.label, round(box.onset, 1)) for box in boxes] == [("low", 1), ("high", 4.5)]
+    assert [each.value for each in jams.load("labels/site/b.jams").annotations[0]] == ["high"]
+    assert not jams.load("labels/quiet.jams").annotations[0].data
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("in -o tones.pt", "is an input"),
+        ("in -o in/site/../a.wav", "is an input"),
+        ("in -o alias.tsv", "is an input"),
+        ("-o in/a.wav in/quiet.flac", "name of a recording"),
+        ("in -o in", "is a folder"),
+        ("in -o in/notes.txt/out.tsv", "cannot be written"),
+        ("in/a.wav -o a.png --plot a.png", "written twice"),
+        ("in --format jams", "name a folder"),
+        ("in --format audacity -o out.txt", "name a folder"),
+        ("in --format audacity -o in", "your own labels"),
+        ("in --plot a.png", "name a folder"),
+        ("in/a.wav --plot a.doc", ".png"),
+    ],
+)
+def test_a_harmful_output_is_refused_and_nothing_changes(arguments, cause):
+    Path("alias.tsv").symlink_to("in/a.wav")
+    Path("in/a.txt").write_text("1\t2\tmine\n")
+    before, result = files(), detect(*arguments.split())
+    assert (result.exit_code, result.stdout, files()) == (1, "", before)
+    assert cause in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("model", "cause"), [("in/a.wav", "not an mrsed detector"), ("no.pt", "No such file")]
+)
+def test_a_wrong_model_is_one_line(model, cause):
+    result = detect("in", model=model)
+    (line,) = result.stderr.splitlines()
+    assert result.exit_code == 1
+    assert line.startswith(f"Error: {model}: ")
+    assert cause in line
+
+
+def test_a_short_event_shows_at_its_place_in_a_long_recordings_plot():
+    soundfile.write("long.wav", tones(400, [(300, 300.2, "low")]), 16000)
+    assert detect("long.wav", "in/quiet.flac", "--plot", "plots").exit_code == 0
+
+    def blue_columns(name):
+        red, _, blue, _ = matplotlib.image.imread(f"plots/{name}.png").T
+        return (blue - red > 0.2)[:, -200:].any(axis=1).nonzero()[0] / len(red)
+
+    assert blue_columns("long.wav").mean() == pytest.approx(0.75, abs=0.03)
+    assert not blue_columns("quiet.flac").size
+
+
+def test_a_plot_of_many_classes_shows_a_selection_with_names_as_typed(monkeypatch):
+    monkeypatch.setitem(matplotlib.rcParams, "svg.fonttype", "none")
+    random_detector([FINE], [rf"$\x{n}$" for n in range(40)]).save("many.pt")
+    assert detect("in/a.wav", "--plot", "a.svg", model="many.pt").exit_code == 0
+    assert Path("a.svg").read_text().count(">$\\x") == 12
+
+
+def test_the_program_needs_no_home_and_ends_quietly_on_a_closed_pipe():
+    reader, writer = os.pipe()
+    os.close(reader)
+    # A home under a file cannot be written even by root.
+    environment = {"HOME": str(Path("in/notes.txt/home").absolute()), "OMP_NUM_THREADS": "1"}
+    command = [Path(sys.executable).with_name("mrsed"), "detect", "tones.pt", "in/a.wav", "--plot", "a.png"]
+    result = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, text=True, env=environment)
+    os.close(writer)
+    assert (result.returncode, result.stderr) == (1, "")
+    assert Path("a.png").is_file()
