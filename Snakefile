@@ -22,6 +22,7 @@ except InputError as error:
 include: "workflow/rules/common.smk"
 include: "workflow/rules/desed.smk"
 include: "workflow/rules/soundbank.smk"
+include: "workflow/rules/folder.smk"
 include: "workflow/rules/demo.smk"
 include: "workflow/rules/models.smk"
 include: "workflow/rules/systems.smk"

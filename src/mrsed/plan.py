@@ -7,6 +7,7 @@ from typing import Annotated, Any, NamedTuple, Self
 from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt, model_validator
 
 from mrsed.corpora.desed.settings import DesedCorpus
+from mrsed.corpora.folder.settings import FolderCorpus
 from mrsed.corpora.synthesis.settings import SoundbankCorpus
 from mrsed.detection.settings import DecoderSettings
 from mrsed.digests import digest
@@ -27,7 +28,7 @@ def _not_a_shared_folder(name: str) -> str:
 
 # Names become folders.
 Name = Annotated[str, Field(pattern=r"^\w[\w+-]*$")]
-Corpus = Annotated[DesedCorpus | SoundbankCorpus, Field(discriminator="kind")]
+Corpus = Annotated[DesedCorpus | FolderCorpus | SoundbankCorpus, Field(discriminator="kind")]
 
 
 class System(Settings):

@@ -13,9 +13,13 @@ from mrsed.labels.sheet import find_header, read_text
 _COLUMNS = {"filename": ["path"], "source_id": ["source id"]}
 
 
-def recordings_by_name(sounds: list[Sound]) -> dict[Sound, str]:
+def recording_of(path: str) -> str:
     """56380_4.wav is a piece of recording 56380."""
-    return {sound: re.sub(r"_\d+$", "", Path(sound.path).stem) for sound in sounds}
+    return re.sub(r"_\d+$", "", Path(path).stem)
+
+
+def recordings_by_name(sounds: list[Sound]) -> dict[Sound, str]:
+    return {sound: recording_of(sound.path) for sound in sounds}
 
 
 def _read_rows(table: Path) -> list[tuple[str, str]]:
@@ -27,12 +31,18 @@ def _read_rows(table: Path) -> list[tuple[str, str]]:
     return [(cells[path], normalize("NFKC", cells[recording]).casefold()) for cells in sheet.rows()]
 
 
-def recordings_by_table(sounds: list[Sound], soundbank: Path, table: Path) -> dict[Sound, str]:
-    """The table's paths are relative to it. It may list other files too."""
+def stated_recordings(table: Path) -> dict[Path, set[str]]:
+    """By resolved path. The table's paths are relative to it."""
     stated: dict[Path, set[str]] = {}
     for path, recording in _read_rows(table):
         if recording:
             stated.setdefault((table.parent / path.replace("\\", "/")).resolve(), set()).add(recording)
+    return stated
+
+
+def recordings_by_table(sounds: list[Sound], soundbank: Path, table: Path) -> dict[Sound, str]:
+    """The table may list other files too."""
+    stated = stated_recordings(table)
     found = {sound: stated.get((soundbank / sound.path).resolve(), set()) for sound in sounds}
     refuse(
         f"{table} must give each sound one source_id, with paths relative to the table",
@@ -45,7 +55,7 @@ def recordings_by_table(sounds: list[Sound], soundbank: Path, table: Path) -> di
     return {sound: recording for sound, [recording] in found.items()}
 
 
-def _choose(groups: list[set[str]], share: float, seed: int) -> set[str]:
+def choose_held_out(groups: list[set[str]], share: float, seed: int) -> set[str]:
     """About `share` of each group, and never all of one. A recording may be in several groups."""
     held: set[str] = set()
     for group in sorted(groups, key=len):  # the smallest have the least choice
@@ -65,7 +75,7 @@ def hold_out(recordings: dict[Sound, str], share: float, seed: int) -> list[Soun
     members = {f"{FOREGROUND}/{name}": sounds for name, sounds in by_class(recordings).items()}
     members[BACKGROUND] = backgrounds(recordings)
     groups = {name: {recordings[sound] for sound in sounds} for name, sounds in members.items()}
-    held = _choose(list(groups.values()), share, seed)
+    held = choose_held_out(list(groups.values()), share, seed)
     refuse(
         "too few source recordings to give training and validation one each. Add sounds, or say which files "
         "share a recording with the `recordings` setting (without it, NAME_1 and NAME_2 do)",

@@ -17,13 +17,22 @@ def class_folders(soundbank: Path) -> list[Path]:
     return sorted(entry for entry in entries if entry.is_dir() and _is_visible(entry.name))
 
 
-def sounds_under(folder: Path) -> list[Path]:
-    """At any depth, through links, in an order that no file system changes."""
+def files_under(folder: Path) -> list[Path]:
+    """At any depth, through links that do not lead back up, in an order that no file system changes."""
     found = []
     for parent, children, names in os.walk(folder, followlinks=True):
-        children[:] = filter(_is_visible, children)
+        here = Path(parent).resolve()
+        children[:] = (
+            name
+            for name in children
+            if _is_visible(name) and not here.is_relative_to((here / name).resolve())
+        )
         found += [Path(parent, name) for name in names]
-    return sorted(filter(is_audio, found))
+    return sorted(found)
+
+
+def sounds_under(folder: Path) -> list[Path]:
+    return list(filter(is_audio, files_under(folder)))
 
 
 def sound_files(soundbank: Path) -> list[Path]:

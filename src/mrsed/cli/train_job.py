@@ -1,0 +1,98 @@
+"""The work of `mrsed train`, apart from its options so that help need not import PyTorch."""
+
+import logging
+import os
+import shlex
+import shutil
+from pathlib import Path
+
+import typer
+import yaml
+from snakemake.utils import available_cpu_count
+
+from mrsed.cli import train_report
+from mrsed.cli.outputs import check_outputs
+from mrsed.cli.run import workflow_folder
+from mrsed.cli.work_folder import WorkFolder
+from mrsed.corpora.folder.recording import Kind
+from mrsed.corpora.folder.settings import FolderCorpus
+from mrsed.corpora.folder.survey import Survey, survey_folder
+from mrsed.corpora.settings import Split
+from mrsed.corpora.synthesis.layout import files_under
+from mrsed.events import read_labels
+from mrsed.files import atomic
+from mrsed.labels.reader import is_label_file
+from mrsed.model.device import best_device, keep_freed_memory
+from mrsed.plan import load_plan
+from mrsed.trainer.choices import NAME, Options, choose_config
+from mrsed.trainer.estimate import expected_seconds
+from mrsed.trainer.findings import examine
+from mrsed.trainer.held_out import ClassScore, score_events, score_tags
+
+_MOST_THREADS = 16  # a network this small gains nothing from more
+_SYSTEM = f"results/{NAME}/systems/{NAME}/run1"
+_DETECTOR = f"{_SYSTEM}/detector.pt"
+_SCORERS = {"evaluation": score_tags, "validation": score_events}  # the later wins where a class has both
+
+
+def _scored_files(survey: Survey) -> dict[Split, tuple[str, str]]:
+    """The labels and the detections of each split that was held out."""
+    splits: tuple[Split, ...] = ("evaluation", "validation")
+    return {
+        split: (f"results/corpora/{NAME}/{split}/labels.tsv", f"{_SYSTEM}/{split}.events.tsv")
+        for split in splits
+        if survey.of_split(split) or survey.has_scenes(split)
+    }
+
+
+def _example(survey: Survey) -> str:
+    """A recording to try, at best one that training never heard."""
+    labelled = [recording for recording in survey.recordings if recording.classes]
+    return max(labelled, key=lambda recording: (recording.held_out, recording.kind != Kind.SOUND)).file
+
+
+def train_detector(
+    data: Path,
+    model: Path,
+    sample_rate: int | None,
+    steps: int | None,
+    seed: int,
+    threads: int | None,
+    work_dir: Path | None,
+    dry_run: bool,
+) -> None:
+    keep_freed_memory()
+    logging.getLogger("mrsed").addHandler(logging.StreamHandler())
+    logging.getLogger("mrsed").setLevel(logging.INFO)
+    check_outputs([model], inputs=filter(is_label_file, files_under(data)))
+    work = WorkFolder(work_dir, data, model)
+    path = str(data.resolve())
+    title = os.fsencode(Path(path).name).decode(errors="replace")
+    corpus = FolderCorpus(kind="folder", path=path.replace("$", "$$"), title=f"The folder {title}", seed=seed)
+    findings = examine(survey := survey_folder(corpus.of_survey()))
+
+    device, threads = best_device(), threads or min(available_cpu_count(), _MOST_THREADS)
+    options = Options(sample_rate, steps, seed, threads, gpu=device.name != "cpu")
+    catalogue = yaml.safe_load((workflow_folder() / "config.yaml").read_bytes())
+    config = choose_config(findings, corpus, load_plan(catalogue), options)
+    plan = load_plan(config | {"default_experiment": NAME})
+    training = plan.training(NAME, NAME, run=1, replica=1)
+    corpus = FolderCorpus(**config["corpora"][NAME])
+    typer.echo(train_report.found(findings, corpus.sample_rate))
+    typer.echo(
+        train_report.planned(training, device, expected_seconds(findings, corpus, training, device, threads))
+    )
+    if dry_run:
+        return
+
+    scored = _scored_files(survey)
+    work.build(config, [_DETECTOR, *(file for files in scored.values() for file in files)], threads)
+    with atomic(model) as partial:
+        shutil.copyfile(work.path / _DETECTOR, partial)
+    scores: dict[str, ClassScore] = {}
+    for split, files in scored.items():
+        scores |= _SCORERS[split](*(read_labels(work.path / file) for file in files))
+    if not work_dir:
+        work.remove()
+    typer.echo(f"\n{train_report.scored(survey, scores)}\n\nWrote {model}. Try it:")
+    typer.echo("  " + shlex.join(["mrsed", "detect", str(model), str(data / _example(survey))]))

@@ -1,0 +1,85 @@
+"""What `mrsed train` says before and after the work."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping
+from statistics import mean
+
+from mrsed.cli.columns import aligned
+from mrsed.cli.recordings import clock
+from mrsed.corpora.folder.recording import Kind, some
+from mrsed.corpora.folder.survey import Survey
+from mrsed.model.device import Device
+from mrsed.trainer.choices import classes_above
+from mrsed.trainer.findings import Findings
+from mrsed.trainer.held_out import ClassScore
+from mrsed.training.recipe import Training
+
+
+def _kinds(findings: Findings) -> list[str]:
+    rows, places = [["taken as", "files", "length", "held out"]], ["such as"]
+    for kind in Kind:
+        if recordings := findings.survey.of_kind(kind):
+            held = [recording for recording in recordings if recording.held_out]
+            lengths = (str(clock(sum(findings.lengths(each)))) for each in (recordings, held))
+            rows.append([kind, str(len({recording.file for recording in recordings})), *lengths])
+            places.append(recordings[0].file)
+    return [f"{line}  {place}" for line, place in zip(aligned(rows), places, strict=True)]
+
+
+def _classes(findings: Findings) -> list[str]:
+    counts: Counter[tuple[str, str]] = Counter()
+    for each in findings.survey.recordings:
+        for name in [event.label for event in each.events] or each.classes:
+            counts.update([(name, each.kind), *[(name, "held out")] * each.held_out])
+    rows = [["class", "sounds", "events", "tags", "held out", "typical s", "up to kHz"]]
+    for name in findings.survey.classes:
+        numbers = (counts[name, column] for column in (Kind.SOUND, Kind.TIMED, Kind.TAGGED, "held out"))
+        typical = f"{findings.typical_seconds[name]:.2f}" if name in findings.typical_seconds else "-"
+        rows.append([name, *map(str, numbers), typical, f"{findings.spectra[name].top_hertz / 1000:.1f}"])
+    return aligned(rows)
+
+
+def found(findings: Findings, sample_rate: int) -> str:
+    notes = [*findings.survey.notes, *findings.survey.caveats()]
+    if unheard := classes_above(findings, sample_rate):
+        notes.append(
+            f"a sample rate of {sample_rate} Hz discards much of {some(unheard)}; raise --sample-rate"
+        )
+    return "\n".join([*_kinds(findings), "", *_classes(findings), "", *(f"Note: {note}." for note in notes)])
+
+
+def planned(training: Training, device: Device, seconds: float) -> str:
+    front_end, recipe = training.network.front_end, training.recipe
+    return (
+        f"The detector will hear {front_end.clip_seconds:g} s at a time at {front_end.sample_rate} Hz, "
+        f"in frames of {1000 * front_end.score_seconds:.0f} ms.\n"
+        f"Expect about {math.ceil(seconds / 60)} min: {recipe.epochs * (recipe.steps_per_epoch or 1)} steps "
+        f"on {device}.\n"
+    )
+
+
+def scored(survey: Survey, scores: Mapping[str, ClassScore]) -> str:
+    rows = [["class", "counting", "held out", "detected", "matched", "F1 %"]]
+    for name, score in sorted(scores.items()):
+        rows.append([name, *map(str, score), f"{100 * score.f1:.1f}"])
+    lines = []
+    if scores:
+        rows.append(["macro", "", "", "", "", f"{100 * mean(score.f1 for score in scores.values()):.1f}"])
+        lines += [*aligned(rows), ""]
+    units = {score.unit for score in scores.values()}
+    if "events" in units:
+        where = (
+            "recordings and in scenes mixed from held-out sounds"
+            if survey.of_split("validation")
+            else "sounds"
+        )
+        lines.append(
+            f"Events are counted in held-out {where if survey.has_scenes('validation') else 'recordings'}. "
+            "The same audio tuned the decoder, so expect somewhat less on new audio."
+        )
+    if "clips" in units:
+        lines.append("Tags can show only whether a class was found in the right clips, not when.")
+    if unscored := [name for name in survey.classes if name not in scores]:
+        lines.append(f"Trained but not scored, for want of a recording to hold out: {some(unscored, 10)}.")
+    return "\n".join(lines)

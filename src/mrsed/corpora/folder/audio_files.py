@@ -1,0 +1,40 @@
+"""Checks a folder's audio, and writes the parts of recordings that were cut."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import soundfile
+
+from mrsed.audio import checked_duration, stream_audio
+from mrsed.corpora.folder.recording import Recording, read_header
+from mrsed.corpora.synthesis.soundbank import refuse
+from mrsed.errors import InputError
+from mrsed.progress import progress
+
+
+def checked_durations(root: Path, recordings: Iterable[Recording]) -> dict[str, float]:
+    """Decode every file, and name all that is wrong at once."""
+    durations, faults = {}, []
+    for file in progress(dict.fromkeys(recording.file for recording in recordings), "files checked"):
+        try:
+            durations[file] = checked_duration(root / file)
+        except InputError as fault:
+            faults.append(str(fault))
+    refuse("replace or remove these files", faults)
+    return durations
+
+
+def seconds_of(recording: Recording, durations: dict[str, float]) -> float:
+    start, end = recording.part or (0, durations[recording.file])
+    return min(end, durations[recording.file]) - start
+
+
+def write_part(source: Path, start: float, seconds: float, target: Path) -> None:
+    """Decodes from the beginning, as seeking in a compressed file would shift the labels."""
+    rate, position = read_header(source).sample_rate, 0
+    first, last = round(start * rate), round((start + seconds) * rate)
+    with soundfile.SoundFile(target, "w", rate, 1, "PCM_24", format="RF64") as file:
+        for block in stream_audio(source, rate):
+            file.write(block[max(0, first - position) : last - position].clip(-1, 1))
+            if (position := position + len(block)) >= last:
+                break

@@ -1,0 +1,183 @@
+"""The workflow's config for a folder: the catalogue's practical entries, adapted where the data dictates."""
+
+import math
+from collections import Counter
+from contextlib import suppress
+from statistics import median
+from typing import Any, NamedTuple
+
+from pydantic import ValidationError
+
+from mrsed.corpora.folder.recording import Kind
+from mrsed.corpora.folder.settings import FolderCorpus
+from mrsed.corpora.folder.survey import Survey
+from mrsed.errors import InputError
+from mrsed.features.settings import FRAMES_PER_SCORE, Resolution
+from mrsed.plan import Plan
+from mrsed.tables.settings import Comparisons
+from mrsed.trainer.findings import Findings
+from mrsed.training.recipe import Recipe
+
+NAME = "own"  # of the corpus, resolution, recipe, decoder, system and experiment
+
+SAMPLE_RATES = (16_000, 32_000, 48_000, 96_000, 192_000, 384_000)  # the catalogue's is the first
+_PASSBAND = 0.475  # of a sample rate, which resampling leaves intact
+_FRAMES_AN_EVENT, _MOST_HALVINGS = 3, 3
+_SHORTEST_CLIP_SECONDS = 1.0
+_PITCH_SEMITONES, _SHORTEST_SHIFTED_SECONDS = 3, 0.2  # the shifter smears a shorter sound
+_SCENES_A_CLASS, _SCENES_A_HELD_OUT_SOUND = 20, 10
+_FEWEST_TO_CHOOSE_EPOCH, _FEWEST_OF_A_CLASS = 100, 10  # recordings
+
+
+class Options(NamedTuple):
+    sample_rate: int | None = None
+    steps: int | None = None
+    seed: int = 0
+    threads: int = 1
+    gpu: bool = False
+
+
+def classes_above(findings: Findings, sample_rate: int) -> list[str]:
+    """Those that a detector at this rate would hear little of."""
+    return sorted(name for name, each in findings.spectra.items() if each.top_hertz > _PASSBAND * sample_rate)
+
+
+def _sample_rate(findings: Findings) -> int:
+    return next((rate for rate in SAMPLE_RATES if not classes_above(findings, rate)), SAMPLE_RATES[-1])
+
+
+def _shortest(findings: Findings) -> float:
+    return min(findings.typical_seconds.values(), default=math.inf)
+
+
+def _time_scale(findings: Findings, base: Resolution) -> float:
+    """Frames are halved until the shortest class spans a few. Windows and crops follow, at an equal cost."""
+    frames = _shortest(findings) * SAMPLE_RATES[0] / (FRAMES_PER_SCORE * base.hop)
+    return next(
+        (2.0**-n for n in range(_MOST_HALVINGS) if frames * 2**n >= _FRAMES_AN_EVENT), 2.0**-_MOST_HALVINGS
+    )
+
+
+def _clip_seconds(findings: Findings, usual: float, scale: float) -> float:
+    """Long enough for the longest class and for what a tag covers, and no longer than the recordings."""
+    survey = findings.survey
+    tagged = median(findings.lengths(survey.of_kind(Kind.TAGGED)) or [0])
+    seconds = min(
+        usual, max(usual * scale, tagged, *(2 * each for each in findings.typical_seconds.values()))
+    )
+    if not survey.of_kind(Kind.SOUND):
+        seconds = min(seconds, max(findings.lengths(survey.of_kind(Kind.TIMED, Kind.TAGGED))))
+    return round(max(seconds, _SHORTEST_CLIP_SECONDS), 2)
+
+
+def _resolution(base: Resolution, scale: float, sample_rate: int, clip_seconds: float) -> Resolution:
+    """With the shortest FFT that leaves no mel band empty."""
+    stretch = scale * sample_rate / SAMPLE_RATES[0]
+    lengths = {"window": round(base.window * stretch), "hop": round(base.hop * stretch)}
+    for power in range(17):
+        with suppress(ValidationError):
+            resolution = Resolution(**base.model_dump() | lengths | {"fft": 2**power})
+            resolution.front_end(sample_rate, clip_seconds)
+            return resolution
+    raise InputError(f"no resolution suits a sample rate of {sample_rate} Hz")
+
+
+def _batch(survey: Survey, base: Recipe) -> dict[str, int]:
+    """Of the same size, shared among the kinds of clip at hand."""
+    shares = {
+        "strong": 2 * (bool(survey.of_split("strong")) or survey.has_scenes("strong")),
+        "weak": 2 * bool(survey.of_split("weak")),
+        "unlabelled": int(bool(survey.of_split("unlabelled"))),
+    }
+    size = sum(base.batch.model_dump().values())
+    return {split: math.ceil(size * share / sum(shares.values())) for split, share in shares.items()}
+
+
+def _can_choose_epoch(survey: Survey, scenes: int) -> bool:
+    """A few recordings would choose at random, and might be all that there is of a class."""
+    recordings = survey.of_split("strong")
+    counts = Counter(name for recording in recordings for name in recording.classes)
+    mixed = {name for sound in survey.of_kind(Kind.SOUND) for name in sound.classes}
+    return len(recordings) + scenes * bool(mixed) >= _FEWEST_TO_CHOOSE_EPOCH and all(
+        name in mixed or counts[name] >= _FEWEST_OF_A_CLASS for name in survey.classes
+    )
+
+
+def _recipe(findings: Findings, base: Recipe, steps: int, scenes: int, scale: float) -> dict[str, Any]:
+    batch, epochs = _batch(findings.survey, base), min(base.epochs, steps)
+    has_teacher = batch["weak"] or batch["unlabelled"]
+    median_seconds = min(base.holdout_decoder.median_seconds, _shortest(findings))
+    return base.model_dump(mode="json") | {
+        "batch": batch,
+        "epochs": epochs,
+        "steps_per_epoch": round(steps / epochs),
+        "consistency_weight": (base.consistency_weight or Recipe().consistency_weight) if has_teacher else 0,
+        # The paper's teacher would barely have started by the end of a short training.
+        "ramp_epochs": min(base.ramp_epochs, epochs / 2),
+        "teacher_decay": min(base.teacher_decay, steps / (steps + 20)),
+        "crop_seconds": base.crop_seconds * scale if base.crop_seconds and not batch["weak"] else None,
+        "training_share": base.training_share if _can_choose_epoch(findings.survey, scenes) else 1,
+        "holdout_decoder": base.holdout_decoder.model_dump() | {"median_seconds": median_seconds},
+    }
+
+
+def _scenes(findings: Findings, base: FolderCorpus, clips_drawn: int, scale: float) -> dict[str, Any]:
+    """More for many classes, and never more than training will draw."""
+    sounds = findings.survey.of_kind(Kind.SOUND)
+    classes = {name for sound in sounds for name in sound.classes}
+    strong = min(clips_drawn, max(base.clips.strong, 2 * _SCENES_A_CLASS * len(classes)))
+    validation = min(
+        clips_drawn,
+        max(base.clips.validation, _SCENES_A_CLASS * len(classes)),
+        _SCENES_A_HELD_OUT_SOUND * sum(sound.held_out for sound in sounds),
+    )
+    # Pitch may be all that tells one tone from another.
+    keep_pitch = any(
+        findings.spectra[name].is_tone or findings.typical_seconds[name] < _SHORTEST_SHIFTED_SECONDS
+        for name in classes
+    )
+    scenes = base.scenes.model_dump(mode="json") | {
+        "pitch_semitones": None if keep_pitch else [-_PITCH_SEMITONES, _PITCH_SEMITONES],
+        "class_gap_seconds": base.scenes.class_gap_seconds * scale,
+        "end_margin_seconds": base.scenes.end_margin_seconds * scale,
+    }
+    return {"clips": {"strong": strong, "validation": validation}, "scenes": scenes}
+
+
+def _decoder(findings: Findings, catalogue: Plan) -> dict[str, Any]:
+    """No smoothing starts out longer than the shortest class, which it would erase."""
+    decoder = catalogue.decoders["practical"].model_dump(mode="json")
+    decoder |= {key: min(decoder[key], _shortest(findings)) for key in decoder if key.endswith("_seconds")}
+    if not any(each.held_out and each.classes for each in findings.survey.of_kind(Kind.TIMED, Kind.SOUND)):
+        decoder["tune"] = []
+    return decoder
+
+
+def choose_config(
+    findings: Findings, corpus: FolderCorpus, catalogue: Plan, options: Options
+) -> dict[str, Any]:
+    """Entries to merge into the `catalogue`. They depend on no timing, so a command repeats exactly."""
+    recipe = catalogue.recipes.get(
+        "practical-gpu" if options.gpu else "practical", catalogue.recipes["quick"]
+    )
+    resolution = catalogue.resolutions.get("practical", catalogue.resolutions["BS"])
+    sample_rate, scale = options.sample_rate or _sample_rate(findings), _time_scale(findings, resolution)
+    clip_seconds = _clip_seconds(findings, corpus.clip_seconds, scale)
+    steps = options.steps or recipe.epochs * (recipe.steps_per_epoch or 1)
+    scenes = _scenes(findings, corpus, steps * _batch(findings.survey, recipe)["strong"], scale)
+    audio = {"sample_rate": sample_rate, "clip_seconds": clip_seconds}
+    entries = {
+        "corpora": corpus.model_dump(mode="json") | audio | scenes,
+        "resolutions": _resolution(resolution, scale, sample_rate, clip_seconds).model_dump(mode="json"),
+        "recipes": _recipe(findings, recipe, steps, scenes["clips"]["strong"], scale),
+        "decoders": _decoder(findings, catalogue),
+        "systems": {"members": [NAME], "decoder": NAME},
+        "experiments": {
+            "corpus": NAME,
+            "recipe": NAME,
+            "seed": options.seed,
+            "threads": options.threads,
+            "compare": {result: [NAME] for result in Comparisons.model_fields},
+        },
+    }
+    return {section: {NAME: entry} for section, entry in entries.items()}

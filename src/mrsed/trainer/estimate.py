@@ -1,0 +1,61 @@
+"""How long the workflow will take, from timing a few real steps on this machine."""
+
+import time
+from collections.abc import Callable
+
+import numpy as np
+import torch
+
+from mrsed.corpora.folder.settings import FolderCorpus
+from mrsed.corpora.settings import SPLITS
+from mrsed.features.mel import MelSpectrogram
+from mrsed.features.settings import FRAMES_PER_SCORE
+from mrsed.features.windows import first_frames
+from mrsed.model.device import Device
+from mrsed.trainer.findings import Findings
+from mrsed.training.data import Batch
+from mrsed.training.mean_teacher import MeanTeacher
+from mrsed.training.recipe import Training
+
+_TIMED_CALLS = 3
+_STARTING_JOBS_SECONDS = 30
+# Seconds to mix a second of audio at 16 kHz, with and without shifting pitch.
+_MIXING = {False: 0.001, True: 0.003}
+
+
+def _seconds(work: Callable[[], object]) -> float:
+    work()  # the first call also allocates memory and picks kernels
+    started = time.monotonic()
+    for _ in range(_TIMED_CALLS):
+        work()
+    return (time.monotonic() - started) / _TIMED_CALLS
+
+
+def expected_seconds(
+    findings: Findings, corpus: FolderCorpus, training: Training, device: Device, threads: int
+) -> float:
+    survey, recipe, front_end = findings.survey, training.recipe, training.network.front_end
+    mel = MelSpectrogram(front_end)
+    noise = np.random.default_rng(0).standard_normal(front_end.clip_samples, np.float32)
+    torch.set_num_threads(1)
+    window_seconds = _seconds(lambda: mel(noise))
+
+    heard = min(recipe.crop_seconds or front_end.clip_seconds, front_end.clip_seconds)
+    scores, classes = int(heard / front_end.score_seconds), len(survey.classes)
+    size = sum(recipe.batch.model_dump().values())
+    batch = Batch(
+        np.stack([mel(noise)[: scores * FRAMES_PER_SCORE]] * size),
+        np.zeros((recipe.batch.weak, classes), np.float32),
+        np.zeros((recipe.batch.strong, scores, classes), np.float32),
+    )
+    learner = MeanTeacher(training, survey.classes, device)
+    torch.set_num_threads(threads)
+    step_seconds = _seconds(lambda: learner.step(batch, 0).tolist())
+
+    scenes = sum(getattr(corpus.clips, split) for split in SPLITS if survey.has_scenes(split))
+    lengths = findings.lengths([recording for recording in survey.recordings if recording.split])
+    windows = scenes + sum(len(first_frames(round(each * corpus.sample_rate), front_end)) for each in lengths)
+    mixing = scenes * front_end.clip_samples / 16_000 * _MIXING[bool(corpus.scenes.pitch_semitones)]
+    steps = recipe.epochs * (recipe.steps_per_epoch or 1)
+    # Reading a window takes about as long as its spectrogram.
+    return _STARTING_JOBS_SECONDS + mixing / threads + 2 * windows * window_seconds + steps * step_seconds
