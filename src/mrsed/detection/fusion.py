@@ -8,7 +8,7 @@ import numpy.typing as npt
 
 from mrsed.scores import Scores
 
-_MARGIN = 1e-7  # keeps the logits of 0 and 1 finite
+MARGIN = 1e-7  # keeps the logits of 0 and 1 finite
 
 
 def _on_frames_of(member: Scores, finest: Scores) -> npt.NDArray[np.float32]:
@@ -34,6 +34,6 @@ def fuse(members: Sequence[Scores]) -> Scores:
     for member in members:
         if (list(member.filenames), list(member.classes)) != (list(finest.filenames), list(finest.classes)):
             raise ValueError("the members of a system must score the same recordings and classes")
-        scores = _on_frames_of(member, finest).clip(_MARGIN, 1 - _MARGIN)
+        scores = _on_frames_of(member, finest).clip(MARGIN, 1 - _MARGIN)
         logits += np.log(scores / (1 - scores))
     return replace(finest, values=1 / (1 + np.exp(-logits / len(members))))

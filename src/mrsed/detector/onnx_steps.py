@@ -5,7 +5,7 @@ Tracing cannot capture steps that depend on the waveform's length. Tests hold th
 
 import re
 
-from mrsed.detection.fusion import _MARGIN
+from mrsed.detection.fusion import MARGIN
 from mrsed.features.settings import FrontEnd
 from mrsed.features.windows import first_frames
 
@@ -140,8 +140,8 @@ INTERPOLATE = _function(f"""Interpolate (joined, length, step, finest_step) => (
 }}""")
 
 LOGIT = _function(f"""Logit (scores) => (logits) {{
-    low = Constant<value_float = {_MARGIN}>()
-    high = Constant<value_float = {1 - _MARGIN}>()
+    low = Constant<value_float = {MARGIN}>()
+    high = Constant<value_float = {1 - MARGIN}>()
     certain = Constant<value_float = 1.0>()
     inside = Clip(scores, low, high)
     rest = Sub(certain, inside)
