@@ -1,5 +1,6 @@
 import os
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -12,8 +13,10 @@ from hypothesis import strategies as st
 from recordings import tones
 
 from mrsed import Detector
+from mrsed.detection.settings import Decoder, EventsFirstRule, MedianRule
 from mrsed.detector import scoring
 from mrsed.detector.scoring import Recording
+from mrsed.detector.store import WindowScores
 from mrsed.errors import InputError
 from mrsed.events import COLUMNS, read_labels
 from mrsed.features.mel import MelSpectrogram
@@ -93,13 +96,15 @@ def test_digital_silence_gives_no_events_whatever_the_network_says(resolutions):
     assert list(events) == [*COLUMNS, "confidence"]
 
 
-def test_groups_blocks_threads_and_spilling_change_no_event(monkeypatch):
+@pytest.mark.parametrize("rule", [MedianRule(median_seconds=0.1), EventsFirstRule()])
+def test_groups_blocks_threads_and_spilling_change_no_event(monkeypatch, rule):
     detector, sound = random_detector([FINE, COARSE]), tones(9, EVENTS)
+    detector.decoder = Decoder(rules=dict.fromkeys(detector.classes, rule))
     clips = {str(length): sound[:length] for length in (1, 144000, 5000, 32000, 77777, 40000)}
     alone = [detector.detect(samples, 16000).assign(filename=name) for name, samples in clips.items()]
     for name, value in {"_GROUP_WINDOWS": 6, "_SPOOL_BYTES": 1, "_VALUES_AT_ONCE": 1}.items():
         monkeypatch.setattr(scoring, name, value)
-    monkeypatch.setattr(scoring, "batch_windows", lambda *_: 2)
+    monkeypatch.setattr(scoring, "batch_windows", lambda *_: 6)
     threads = torch.get_num_threads()
     torch.set_num_threads(3)
     groups = detector.score(Recording(name, np.array_split(samples, 7)) for name, samples in clips.items())
@@ -107,6 +112,7 @@ def test_groups_blocks_threads_and_spilling_change_no_event(monkeypatch):
     threads_after = torch.get_num_threads()
     torch.set_num_threads(threads)
     assert (len(together), threads_after) == (2, 3)
+    assert all(len(events) for events in together)
     pd.testing.assert_frame_equal(pd.concat(together, ignore_index=True), pd.concat(alone, ignore_index=True))
 
 
@@ -136,6 +142,18 @@ def test_memory_does_not_grow_with_length_times_classes(monkeypatch):
     tracemalloc.stop()
     assert score_bytes == 1200 / 0.032 * 300 * 4
     assert peak < score_bytes / 2
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs Linux's full device")
+def test_a_full_temporary_folder_is_named():
+    with Path("/dev/full").open("wb", buffering=0) as file, pytest.raises(OSError, match=r"space.*TMPDIR"):
+        WindowScores(file).append(np.zeros((1, 1, 1), np.float32))
+
+
+def test_loading_leaves_the_callers_random_numbers_alone(saved):
+    state = torch.get_rng_state()
+    Detector.load(saved)
+    assert torch.equal(torch.get_rng_state(), state)
 
 
 def test_a_saved_detector_outlives_a_change_of_defaults(tmp_path, monkeypatch):

@@ -8,6 +8,7 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 import numpy.typing as npt
 import pandas as pd
+import torch
 
 from mrsed.audio import stream_array, stream_audio
 from mrsed.detection.decoding import decode
@@ -52,7 +53,8 @@ class Detector:
         """Runs no code from the file. A damaged or foreign file raises `InputError`."""
         content = storage.load(Path(path), "detector")
         try:
-            networks = [storage.rebuild(member) for member in content["members"]]
+            with torch.random.fork_rng(devices=[]):  # building a network draws weights
+                networks = [storage.rebuild(member) for member in content["members"]]
             decoder, provenance = Decoder.model_validate(content["decoder"]), content["provenance"]
             return cls(networks, decoder, provenance, device)
         except (KeyError, TypeError, ValueError, RuntimeError) as error:

@@ -50,6 +50,7 @@ def _draw_spectrogram(axes: Axes, mel: MelSpectrogram, path: Path, seconds: floa
             (first + np.arange(len(decibels))) * len(image) // frames, return_index=True
         )
         image[columns] = np.maximum(image[columns], np.maximum.reduceat(decibels, starts))
+    image = image[: columns[-1] + 1]  # the last window may stop a few frames short
     top = max(image.max(), SILENCE_DB + DYNAMIC_RANGE_DB)
     extent = (*axes.get_xlim(), -0.5, front_end.mel_bands - 0.5)
     axes.imshow(
@@ -97,12 +98,14 @@ def _figure(
     _draw_spectrogram(top, mel, path, seconds)
     end = np.ceil(seconds / detector.frame_seconds) * detector.frame_seconds / scale
     for place, (lane, label) in enumerate(zip(lanes, shown, strict=True)):
-        own = events.loc[events["event_label"] == detector.classes[label], ["onset", "offset"]]
-        _draw_class(lane, detector.classes[label], scores[:, label], own.to_numpy() / scale, end, f"C{place}")
+        label_name = detector.classes[label]
+        spans = events.loc[events["event_label"] == label_name, ["onset", "offset"]].to_numpy() / scale
+        _draw_class(lane, label_name, scores[:, label], spans, end, f"C{place}")
+        lane.axhline(detector.decoder.rules[label_name].threshold, color="0.4", linewidth=0.6, linestyle=":")
     lanes[-1].set_xlabel(unit)
     top.set_title(name, loc="left")
     selection = f"; the {len(shown)} most active of {len(counts)} classes" if len(shown) < len(counts) else ""
-    lanes[0].set_title(f"Scores, with events as bars above them{selection}", loc="left", fontsize=9)
+    lanes[0].set_title(f"Scores, thresholds (dotted) and events (bars){selection}", loc="left", fontsize=9)
     return figure
 
 

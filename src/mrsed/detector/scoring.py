@@ -3,6 +3,7 @@
 Short recordings are taken in groups, which share batches and are fused and decoded at once.
 """
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain
@@ -42,8 +43,8 @@ class _Resolution:
         self.first_frames: list[int] = []  # of each window
         self._mel, self._device, self._workers = MelSpectrogram(self.front_end), device, workers
         self._batch: list[Samples] = []
-        # However many workers there are, they hold two full batches between them.
-        self._batch_size = max(1, 2 * batch_windows(self.front_end, device) // max(2, workers.count))
+        # The workers share one batch's memory; on a CPU, smaller batches are as quick.
+        self._batch_size = math.ceil(batch_windows(self.front_end, device) / max(2, workers.count))
 
     def add(self, windows: list[Window]) -> None:
         for window in windows:

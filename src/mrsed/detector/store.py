@@ -1,5 +1,7 @@
 """Keeps a network's scores out of memory until a recording ends, and gives them back by class."""
 
+import os
+from tempfile import gettempdir
 from typing import IO
 
 import numpy as np
@@ -16,8 +18,13 @@ class WindowScores:
     def append(self, scores: npt.NDArray[np.float32]) -> None:
         """(windows, frames, classes)"""
         windows, frames, _ = scores.shape
-        self._batches.append((self._file.seek(0, 2), windows, frames))
-        self._file.write(scores.transpose(2, 0, 1).tobytes())
+        self._batches.append((self._file.seek(0, os.SEEK_END), windows, frames))
+        try:
+            self._file.write(scores.transpose(2, 0, 1).tobytes())
+        except OSError as error:
+            raise OSError(
+                error.errno, f"{error.strerror}; set TMPDIR to another folder", gettempdir()
+            ) from error
 
     def read(self, classes: range) -> npt.NDArray[np.float32]:
         """(all windows, frames, those classes)"""
