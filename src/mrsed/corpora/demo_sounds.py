@@ -54,15 +54,16 @@ def _harmonics(random: Generator, times: Wave) -> Wave:
 
 
 def _chirp(random: Generator, times: Wave) -> Wave:
-    """One glide, up or down."""
-    octaves = random.choice([-1, 1]) * random.uniform(0.8, 1.6)
-    return _tone(_octaves(random, 700, 3000) * 2 ** (octaves * (times / times[-1] - 0.5)))
+    """A whistle that sweeps up and down."""
+    octaves = random.uniform(0.3, 0.6) * np.sin(2 * np.pi * random.uniform(1.5, 4) * times)
+    return _tone(_octaves(random, 1200, 4000) * 2**octaves)
 
 
 def _pulses(random: Generator, times: Wave) -> Wave:
-    """A tone that beeps."""
+    """A buzzer that beeps."""
     beeping = np.clip(4 * np.sin(2 * np.pi * random.uniform(4, 8) * times) + 1, 0, 1)
-    return beeping * _tone(np.full_like(times, _octaves(random, 700, 3000)))
+    hertz = np.full_like(times, _octaves(random, 400, 1200))
+    return beeping * sum(_tone(number * hertz) for number in range(1, random.integers(4, 7)))
 
 
 CLASSES = {"Chirp": _chirp, "Clicks": _clicks, "Harmonics": _harmonics, "Noise": _noise, "Pulses": _pulses}
