@@ -34,12 +34,14 @@ resolutions:
   BS: {fft: 2048, window: 2048, hop: 255, mel_bands: 128, mel_pooling: [2, 2, 2, 2, 2, 2, 2]}
   F+: {fft: 4096, window: 3072, hop: 384, mel_bands: 192, mel_pooling: [2, 2, 2, 2, 2, 2, 3]}
   F++: {fft: 4096, window: 4096, hop: 512, mel_bands: 256, mel_pooling: [2, 2, 2, 2, 2, 2, 4]}
+  # `mrsed train` starts from the entries named practical.
+  practical: {fft: 1024, window: 1024, hop: 256, mel_bands: 64, mel_pooling: [2, 2, 2, 2, 2, 2, 1]}
 
 recipes:
   paper: {}
   # Labelled clips only, for about a thousand steps.
-  quick:
-    architecture:
+  quick: &quick
+    architecture: &narrow
       filters: [8, 16, 32, 64, 64, 64, 64]
       gru_units: 64
       dropout: 0
@@ -55,6 +57,19 @@ recipes:
     epochs: 4
     steps_per_epoch: 300
     training_share: 0.95
+  practical: &practical
+    <<: *quick
+    architecture: {<<: *narrow, dropout: 0.125}
+    batch: {weak: 0, unlabelled: 0, strong: 12}
+    crop_seconds: 5
+    epochs: 10
+    steps_per_epoch: 400
+  practical-gpu:
+    <<: *practical
+    architecture: {<<: *narrow, dropout: 0.25, filters: [16, 32, 64, 128, 128, 128, 128], gru_units: 128}
+    batch: {weak: 0, unlabelled: 0, strong: 32}
+    learning_rate: 1.0e-3
+    steps_per_epoch: 800
   # The mean teacher in miniature.
   demo:
     architecture:
