@@ -1,7 +1,6 @@
 """The work of `mrsed train`, apart from its options so that help need not import PyTorch."""
 
 import logging
-import os
 import shlex
 import shutil
 from pathlib import Path
@@ -24,6 +23,7 @@ from mrsed.files import atomic
 from mrsed.labels.reader import is_label_file
 from mrsed.model.device import best_device, keep_freed_memory
 from mrsed.plan import load_plan
+from mrsed.settings import naming
 from mrsed.trainer.choices import NAME, Options, choose_config
 from mrsed.trainer.estimate import expected_seconds
 from mrsed.trainer.findings import examine
@@ -66,9 +66,9 @@ def train_detector(
     logging.getLogger("mrsed").setLevel(logging.INFO)
     check_outputs([model], inputs=filter(is_label_file, files_under(data)))
     work = WorkFolder(work_dir, data, model)
-    path = str(data.resolve())
-    title = os.fsencode(Path(path).name).decode(errors="replace")
-    corpus = FolderCorpus(kind="folder", path=path.replace("$", "$$"), title=f"The folder {title}", seed=seed)
+    root = data.resolve()
+    with naming(str(data)):
+        corpus = FolderCorpus(kind="folder", path=str(root).replace("$", "$$"), title=root.name, seed=seed)
     findings = examine(survey := survey_folder(corpus.of_survey()))
 
     device, threads = best_device(), threads or min(available_cpu_count(), _MOST_THREADS)

@@ -32,7 +32,7 @@ def _classes(findings: Findings) -> list[str]:
     for each in findings.survey.recordings:
         for name in [event.label for event in each.events] or each.classes:
             counts.update([(name, each.kind), *[(name, "held out")] * each.held_out])
-    rows = [["class", "sounds", "events", "tags", "held out", "typical s", "up to kHz"]]
+    rows = [["class", "sounds", "events", "tags", "held out", "typical s", "needs kHz"]]
     for name in findings.survey.classes:
         numbers = (counts[name, column] for column in (Kind.SOUND, Kind.TIMED, Kind.TAGGED, "held out"))
         typical = f"{findings.typical_seconds[name]:.2f}" if name in findings.typical_seconds else "-"

@@ -30,9 +30,7 @@ def _is_meant_as_labels(path: Path) -> bool:
     )
 
 
-class LabelFiles:
-    """Gathers the labels of `recordings`, which are paths within `root`, and tells `notes` what it skips."""
-
+class _Gatherer:
     def __init__(self, root: Path, recordings: Sequence[str], notes: list[str]) -> None:
         self._root, self._names, self._notes = root, recordings, notes
         self._known = Recordings(recordings)
@@ -96,4 +94,18 @@ class LabelFiles:
                 found[name] = Recording(name, Kind.TIMED, frozenset(classes), tuple(events))
             else:
                 found[name] = Recording(name, Kind.TAGGED, frozenset(classes))
+        if demoted := some(name for name, each in found.items() if self._events[name] and not each.events):
+            self._notes.append(f"only the tags of {demoted} are used, as some classes there have no times")
         return found
+
+
+def read_label_files(
+    root: Path, recordings: Sequence[str], files: Sequence[Path], notes: list[str]
+) -> dict[str, Recording]:
+    """`recordings` are paths within `root`. `notes` gains what was read and what was skipped."""
+    gatherer = _Gatherer(root, recordings, notes)
+    for path in files:
+        gatherer.read(path)
+    if gatherer.used:
+        notes.append(f"labels come from {some(str(path.relative_to(root)) for path in gatherer.used)}")
+    return gatherer.recordings()

@@ -2,67 +2,19 @@
 
 import re
 from collections import Counter
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from unicodedata import normalize
 
 from mrsed.audio import AUDIO_SUFFIXES, is_audio
-from mrsed.corpora.folder.label_files import LabelFiles
+from mrsed.corpora.folder.label_files import read_label_files
+from mrsed.corpora.folder.paths import by_place, guessed_sounds, in_folders_of
 from mrsed.corpora.folder.recording import Kind, Recording, some
 from mrsed.corpora.synthesis.layout import files_under
-from mrsed.corpora.synthesis.scene_labels import class_of
 from mrsed.corpora.synthesis.soundbank import refuse
 from mrsed.errors import InputError
 from mrsed.labels.reader import is_label_file
 
 INDEX = "index.tsv"  # of source recordings
-
-_FOREGROUND = re.compile(r"foregrounds?", re.IGNORECASE)
-_BACKGROUND = re.compile(r"_?backgrounds?(_noise_?)?", re.IGNORECASE)
-_UNLABELLED = re.compile(r"unlabel(l?ed|_in_domain)", re.IGNORECASE)
-_NOT_A_CLASS = re.compile(
-    r"audio|(wav|clip|file|sample|sound|recording)s?|flac|mp3|data(set)?|train(ing)?|test|val(id(ation)?)?",
-    re.IGNORECASE,
-)
-_NUMBERED = re.compile(r"([^\W\d_]\D*?)[-_ ]+\(?\d+\)?")
-
-
-def _sound(file: str, label: str) -> Recording:
-    return Recording(file, Kind.SOUND, frozenset([class_of(label)]))
-
-
-def _by_place(root: Path, file: str) -> Recording | None:
-    """Under foreground/CLASS/ or background/, at any depth."""
-    folders = PurePosixPath(file).parent.parts
-    for depth, folder in enumerate(folders, 1):
-        if _BACKGROUND.fullmatch(folder):
-            return Recording(file, Kind.BACKGROUND)
-        if _FOREGROUND.fullmatch(folder):
-            if depth == len(folders):
-                raise InputError(f"{root / file}: belongs in a folder named after its class")
-            return _sound(file, folders[depth])
-    return None
-
-
-def _by_folder_or_name(files: list[str], notes: list[str]) -> dict[str, Recording]:
-    """Where nothing else gives a class: dog/a.wav, or else dog_1.wav beside cat_1.wav."""
-    paths = {file: PurePosixPath(file) for file in files}
-    paths = {file: path for file, path in paths.items() if not any(map(_UNLABELLED.fullmatch, path.parts))}
-    folders = {
-        file: named[0]
-        for file, path in paths.items()
-        if (named := [folder for folder in path.parent.parts if not _NOT_A_CLASS.fullmatch(folder)])
-    }
-    if folders:
-        notes.append("there are no label files, so each folder is taken as a class of isolated sounds")
-        return {file: _sound(file, folder) for file, folder in folders.items()}
-    stems = {file: match[1] for file, path in paths.items() if (match := _NUMBERED.fullmatch(path.stem))}
-    if len(stems) < len(paths) or len({stem.casefold() for stem in stems.values()}) < 2:
-        return {}
-    notes.append("there are no label files, so NAME_1.wav is taken as an isolated sound of the class NAME")
-    return {
-        file: Recording(file, Kind.BACKGROUND) if _BACKGROUND.fullmatch(stem) else _sound(file, stem)
-        for file, stem in stems.items()
-    }
 
 
 def _one_spelling(recordings: list[Recording], notes: list[str]) -> list[Recording]:
@@ -96,8 +48,8 @@ def _check_learnable(root: Path, recordings: list[Recording], notes: list[str]) 
     labelled = [recording for recording in recordings if recording.kind != Kind.UNLABELLED]
     if not any(recording.classes for recording in labelled):
         raise InputError(
-            f"{root}: holds audio, but nothing says what is in it. Put isolated sounds in a folder for each "
-            "class, or add a table with the columns filename, onset, offset and event_label"
+            f"{root}: holds audio, but nothing says what is in it. Put isolated sounds in "
+            "foreground/CLASS/, or add a table with the columns filename, onset, offset and event_label"
             + "".join(f"\n  {note}" for note in notes)
         )
     if all(each.kind == Kind.TAGGED and each.classes == labelled[0].classes for each in labelled):
@@ -109,6 +61,20 @@ def _check_learnable(root: Path, recordings: list[Recording], notes: list[str]) 
     lasting = {event.label for event in events if event.offset > event.onset}
     if points := sorted({event.label for event in events} - lasting):
         raise InputError(f"{root}: the labels of {some(points)} are points in time; give each an end")
+
+
+def _classified(root: Path, audio: list[str], texts: list[Path], notes: list[str]) -> dict[str, Recording]:
+    """A place in foreground/ or background/ counts first, then the labels, then a guess from the path."""
+    found = {file: recording for file in audio if (recording := by_place(root, file))}
+    if len(found) < len(audio):
+        found = read_label_files(root, audio, texts, notes) | found
+    elif texts:
+        notes.append(
+            f"not read, as all audio is in foreground/ or background/: {some(p.name for p in texts)}"
+        )
+    classes = {name for recording in found.values() for name in recording.classes}
+    rest = [file for file in audio if file not in found]
+    return found | (in_folders_of(classes, rest) if classes else guessed_sounds(root, rest, notes))
 
 
 def find_recordings(root: Path, notes: list[str]) -> list[Recording]:
@@ -123,17 +89,7 @@ def find_recordings(root: Path, notes: list[str]) -> list[Recording]:
         f"{root}: rename these files, whose names are not UTF-8 or hold control characters",
         (ascii(file) for file in audio if re.search(r"[\x00-\x1f\ud800-\udfff]", file)),
     )
-    found = {file: recording for file in audio if (recording := _by_place(root, file))}
-    if loose := [file for file in audio if file not in found]:
-        label_files = LabelFiles(root, audio, notes)
-        for path in files:
-            if is_label_file(path) and path.name != INDEX:
-                label_files.read(path)
-        found = label_files.recordings() | found
-        if label_files.used:
-            notes.append(f"labels come from {some(str(path.relative_to(root)) for path in label_files.used)}")
-        elif not any(recording.classes for recording in found.values()):
-            found |= _by_folder_or_name(loose, notes)
+    found = _classified(root, audio, [p for p in files if is_label_file(p) and p.name != INDEX], notes)
     recordings = [found.get(file, Recording(file, Kind.UNLABELLED)) for file in audio]
     _check_learnable(root, recordings := _with_negatives(_one_spelling(recordings, notes)), notes)
     return recordings

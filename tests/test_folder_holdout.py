@@ -1,0 +1,111 @@
+"""Which recordings of a user's folder are held out, and the audio made from them."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import soundfile
+from folders import make, survey
+from hypothesis import given
+from hypothesis import strategies as st
+from soundbanks import RATE, noise, save, tone
+
+from mrsed.audio import read_audio
+from mrsed.corpora.folder.holdout import hold_out
+from mrsed.corpora.folder.recording import Kind, Recording
+from mrsed.corpora.folder.settings import SurveySettings
+from mrsed.corpora.folder.soundbank import write_soundbank
+from mrsed.corpora.settings import CorpusSettings
+from mrsed.events import read_labels
+from mrsed.manifest import read_clips
+from mrsed.steps import folder_clips, folder_labels
+
+
+def held(root):
+    return {each.file for each in survey(root).recordings if each.held_out}
+
+
+@given(
+    st.lists(st.tuples(st.sampled_from(Kind), st.frozensets(st.sampled_from("abcd")), st.integers(0, 9))),
+    st.integers(0, 9),
+)
+def test_no_source_is_on_both_sides_and_every_class_is_trained_on(files, seed):
+    recordings = [
+        Recording(str(number), kind, classes, source=str(source))
+        for number, (kind, classes, source) in enumerate(files)
+        if kind != Kind.UNLABELLED
+    ]
+    chosen = hold_out(recordings, 0.2, seed)
+    trained = [each for each in chosen if not each.held_out]
+    assert not {each.source for each in trained} & {each.source for each in chosen if each.held_out}
+    assert {c for each in trained for c in each.classes} == {c for each in chosen for c in each.classes}
+
+
+def test_takes_are_apart_and_a_class_of_one_recording_is_only_trained_on(tmp_path):
+    [one] = held(make(tmp_path, "dog_1.wav", "dog_2.wav", "cat_1.wav"))
+    assert one.startswith("dog")
+
+
+def test_pieces_of_one_recording_stay_together(tmp_path):
+    first, second = sorted(held(make(tmp_path, *(f"dog/{name}_{n}.wav" for name in "abcde" for n in "01"))))
+    assert second == first.replace("_0", "_1")
+
+
+def test_an_index_in_the_parent_gives_sources_and_keeps_unlabelled_audio_out_too(tmp_path):
+    sources = {"dog/a.wav": 1, "dog/b.wav": 1, "dog/c.wav": 2, "unlabelled/d.wav": 1, "unlabelled/e.wav": 2}
+    rows = "".join(f"data/{file}\t{source}\n" for file, source in sources.items())
+    make(tmp_path, *(f"data/{file}" for file in sources), index__tsv="path\tsource_id\n" + rows)
+    [source] = {sources[file] for file in held(tmp_path / "data")}
+    assert held(tmp_path / "data") == {file for file in sources if sources[file] == source}
+    assert [sources[each.file] for each in survey(tmp_path / "data").of_split("unlabelled")] == [3 - source]
+
+
+def test_real_sounds_share_no_source(test_data):
+    index = pd.read_csv(test_data / "realbank/index.tsv", sep="\t", index_col="path")
+    recordings = survey(test_data / "realbank/train").recordings
+    sides = [[each for each in recordings if each.held_out == side] for side in (False, True)]
+    trained, heard = ({index["source_id"][f"train/{each.file}"] for each in side} for side in sides)
+    assert not trained & heard
+    assert [len({name for each in side for name in each.classes}) for side in sides] == [6, 6]
+
+
+def test_one_long_recording_is_cut_with_its_labels_in_place(tmp_path):
+    samples, onsets = np.zeros(round(20.5 * RATE), np.float32), [1, 4.5, 8, 12, 17, 19.4]
+    for onset in onsets:
+        samples[round(onset * RATE) :][:RATE] = 0.5
+    save(tmp_path / "data/day.flac", samples)
+    (tmp_path / "data/day.txt").write_text("".join(f"{onset}\t{onset + 1}\tstep\n" for onset in onsets))
+    settings, seconds = SurveySettings(path=str(tmp_path / "data"), validation_share=0.2, seed=0), []
+    for split in ("strong", "validation"):
+        clips, labels = tmp_path / split / "clips.tsv", tmp_path / split / "labels.tsv"
+        folder_clips.main(settings, split, [], tmp_path / split / "parts", clips)
+        folder_labels.main(settings, split, clips, [], labels)
+        events = read_labels(labels)
+        for name, path, duration in read_clips(clips).itertuples(index=False):
+            expected = np.zeros(round(duration * RATE))
+            for _, onset, offset, _ in events[events["filename"] == name].itertuples(index=False):
+                expected[round(onset * RATE) : round(offset * RATE)] = 0.5
+            np.testing.assert_array_equal(read_audio(Path(path), RATE), expected)
+        seconds.append(read_clips(clips)["duration"].sum())
+    assert sum(seconds) == 20.5
+    assert 5 <= seconds[1] <= 5.5
+    assert "stretches of day.flac" in survey(tmp_path / "data").caveats()[0]
+
+
+def test_sounds_lose_their_silence_and_long_ones_are_heard_whole(tmp_path):
+    save(tmp_path / "data/beep/padded.wav", np.pad(tone(1000, 0.05), RATE))
+    save(tmp_path / "data/fan/long.wav", noise(5))
+    sounds = write_soundbank(survey(tmp_path / "data"), CorpusSettings(clip_seconds=2), tmp_path / "bank")
+    seconds = {
+        folder: [soundfile.info(tmp_path / "bank" / s.path).duration for s in sounds if s.folder == folder]
+        for folder in ("beep", "fan")
+    }
+    assert seconds == {"beep": pytest.approx([0.05], abs=1e-3), "fan": pytest.approx([5 / 3] * 3, abs=1e-3)}
+
+
+def test_generated_noise_stands_in_where_a_side_has_no_background(tmp_path):
+    data = make(tmp_path / "data", "dog/a.wav", "dog/b.wav", "background/room.wav")
+    sounds = write_soundbank(survey(data), CorpusSettings(clip_seconds=1), tmp_path / "bank")
+    sides = {(sound.folder, sound.held_out) for sound in sounds if sound.role == "background"}
+    assert sides == {("given", False), ("noise", True)}

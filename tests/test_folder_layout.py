@@ -1,0 +1,121 @@
+"""What each file of a user's folder is taken as."""
+
+import pytest
+from folders import HEADER, make, survey
+
+from mrsed.corpora.folder.recording import Event, Kind
+from mrsed.errors import InputError
+
+
+def taken_as(root):
+    return {each.file: (each.kind, *sorted(each.classes)) for each in survey(root).recordings}
+
+
+def events(root):
+    return {each.file: each.events for each in survey(root).recordings}
+
+
+def test_a_mix_of_everything(tmp_path):
+    expected = {
+        "bank/foreground/Dog_nOff/a.wav": (Kind.SOUND, "Dog"),
+        "bank/Background/room/b.flac": (Kind.BACKGROUND,),
+        "owl/c.wav": (Kind.SOUND, "owl"),
+        "field/day.wav": (Kind.TIMED, "owl"),
+        "quiet.wav": (Kind.TIMED,),
+        "clips/1.wav": (Kind.TAGGED, "1", "NA"),
+        "more/night.wav": (Kind.UNLABELLED,),
+    }
+    make(tmp_path, *expected, quiet__txt="", tags__csv='filename,tags\n1.wav,"NA,1"\n')
+    (tmp_path / "field/day.txt").write_text("0.1\t0.3\towl\n")
+    (tmp_path / "field/loop").symlink_to(tmp_path)
+    assert taken_as(tmp_path) == expected
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        ["dog/a.wav", "cat/b.wav", "background/c.wav"],
+        ["audio/train/dog/big/a.wav", "audio/test/cat/b.wav", "_background_noise_/c.wav"],
+        ["dog_1.wav", "cat (2).wav", "background-01.wav"],
+    ],
+)
+def test_classes_from_folders_or_names(tmp_path, files):
+    make(tmp_path, *files, "unlabelled/d.wav")
+    kinds = [(Kind.SOUND, "dog"), (Kind.SOUND, "cat"), (Kind.BACKGROUND,), (Kind.UNLABELLED,)]
+    assert taken_as(tmp_path) == dict(zip([*files, "unlabelled/d.wav"], kinds, strict=True))
+    assert "taken as an isolated sound" in survey(tmp_path).notes[0]
+
+
+@pytest.mark.parametrize(
+    ("files", "seconds"),
+    [(["rec_1.wav", "rec_2.wav"], 1), (["audio/a.wav"], 1), (["north/a.wav", "south/b.wav"], 31)],
+)
+def test_unlabelled_audio_alone_is_refused(tmp_path, files, seconds):
+    with pytest.raises(InputError, match="nothing says what is in it"):
+        survey(make(tmp_path, *files, seconds=seconds))
+
+
+def test_other_text_is_named_and_skipped(tmp_path):
+    texts = {
+        "README__txt": "Recorded 2020 2021 in the garden.\nThe label is in the file name.\n",
+        "meta__csv": "filename,site,gain\na.wav,north,3\n",
+        "list__csv": "filename\na.wav\nb.wav\n",
+        "empty__txt": "",
+    }
+    make(tmp_path, "a.wav", "b.wav", a__txt="0.1\t0.2\tdog\n", **texts)
+    (tmp_path / "LICENCE.txt").write_bytes("© Müller".encode("latin-1"))
+    assert taken_as(tmp_path) == {"a.wav": (Kind.TIMED, "dog"), "b.wav": (Kind.UNLABELLED,)}
+    notes = "\n".join(survey(tmp_path).notes)
+    assert all(name.replace("__", ".") in notes for name in [*texts, "LICENCE__txt"])
+
+
+@pytest.mark.parametrize(
+    ("texts", "message"),
+    [
+        ({"labels__tsv": HEADER + "a.wav\t0.3\t0.1\tdog\n"}, r"labels.tsv, line 2: offset"),
+        ({"a__txt": "0.1\t0.2\tdog\n0.3\tlate\tdog\n"}, r"a.txt, line 2"),
+        ({"labels__tsv": HEADER + "aa.wav\t0.1\t0.3\tdog\n"}, r"'aa.wav' matches no recording.*'a.wav'"),
+        ({"a__txt": "0.1\t0.2\tdog\n", "a__csv": "0.1,0.4,dog\n"}, "time 'dog' in a.wav differently"),
+        ({"a__txt": "0.1\t0.1\tdog\n"}, "points in time"),
+        ({"tags__csv": "file,label\na,dog\nb,dog\n"}, "every clip has the same tags"),
+    ],
+)
+def test_faulty_labels_are_named(tmp_path, texts, message):
+    with pytest.raises(InputError, match=message):
+        survey(make(tmp_path, "a.wav", "b.wav", **texts))
+
+
+def test_labels_of_absent_files_are_named_and_skipped(tmp_path):
+    make(tmp_path, "a.wav", labels__tsv=HEADER + "a.wav\t0.1\t0.2\tdog\ngone.wav\t0\t1\tcat\n")
+    assert survey(tmp_path).classes == ["dog"]
+    assert "gone.wav" in survey(tmp_path).notes[0]
+
+
+def test_label_files_find_the_nearest_recording(tmp_path):
+    make(tmp_path, "audio/north/day.wav", "audio/south/day.wav")
+    (tmp_path / "labels/north").mkdir(parents=True)
+    (tmp_path / "labels/north/day.txt").write_text("0.1\t0.2\tdog\n")
+    (tmp_path / "audio/south/events.tsv").write_text(HEADER + "day.wav\t0.3\t0.4\tcat\n")
+    assert list(events(tmp_path).values()) == [(Event(0.1, 0.2, "dog"),), (Event(0.3, 0.4, "cat"),)]
+
+
+def test_the_only_recording_takes_labels_of_any_name_and_a_copy_counts_once(tmp_path):
+    make(tmp_path, "a.wav", Labels__txt="0.1\t0.2\tdog\n", a__csv="0.1,0.2,dog\n0.3,0.4,cat\n")
+    assert events(tmp_path) == {"a.wav": (Event(0.1, 0.2, "dog"), Event(0.3, 0.4, "cat"))}
+
+
+def test_a_class_without_times_is_not_learnt_as_absent(tmp_path):
+    make(tmp_path, "a.wav", "b.wav", labels__tsv=HEADER + "a\t0.1\t0.2\tdog\na\t\t\tcat\nb\n")
+    assert taken_as(tmp_path) == {"a.wav": (Kind.TAGGED, "cat", "dog"), "b.wav": (Kind.TAGGED,)}
+
+
+def test_spellings_of_a_class_are_merged_but_single_letters_are_not(tmp_path):
+    rows = "".join(f"0.{n}\t0.{n + 1}\t{name}\n" for n, name in enumerate(["DOG", "a", "A"]))
+    make(tmp_path, "foreground/Dog/1.wav", "foreground/Dog/2.wav", "x.wav", x__txt=rows)
+    assert survey(tmp_path).classes == ["A", "Dog", "a"]
+    assert events(tmp_path)["x.wav"][0].label == "Dog"
+
+
+def test_backgrounds_with_nothing_to_mix_are_examples_of_no_class(tmp_path):
+    make(tmp_path, "a.wav", "background/b.wav", tags__csv="file,label\na,dog\n")
+    assert taken_as(tmp_path) == {"a.wav": (Kind.TAGGED, "dog"), "background/b.wav": (Kind.TAGGED,)}

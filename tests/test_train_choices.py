@@ -1,0 +1,94 @@
+"""How `mrsed train` adapts its settings to the data."""
+
+import pytest
+import yaml
+from folders import corpus_of, make, make_calls, survey
+from soundbanks import noise, save, tone
+
+from mrsed.cli.run import workflow_folder
+from mrsed.errors import InputError
+from mrsed.events import label_table
+from mrsed.plan import load_plan
+from mrsed.trainer.choices import NAME, Options, choose_config
+from mrsed.trainer.findings import examine
+from mrsed.trainer.held_out import score_tags
+
+CATALOGUE = load_plan(yaml.safe_load((workflow_folder() / "config.yaml").read_bytes()))
+
+
+def plan_for(root, **options):
+    config = choose_config(examine(survey(root)), corpus_of(root), CATALOGUE, Options(**options))
+    return load_plan(config | {"default_experiment": NAME})
+
+
+@pytest.mark.parametrize(
+    ("hertz", "recorded_at", "sample_rate"),
+    [(3_000, 44_100, 16_000), (11_000, 44_100, 32_000), (40_000, 96_000, 96_000)],
+)
+def test_faint_short_calls_set_the_sample_rate_and_the_frames(tmp_path, hertz, recorded_at, sample_rate):
+    plan = plan_for(make_calls(tmp_path, 2, 5, calls={"call": (hertz, hertz + 500)}, rate=recorded_at))
+    assert plan.front_end(NAME, NAME).sample_rate == sample_rate
+    assert plan.front_end(NAME, NAME).score_seconds <= 0.05 / 3
+    assert plan.recipes[NAME].training_share == 1
+
+
+def test_one_high_class_raises_the_rate_and_tones_keep_their_pitch(tmp_path):
+    save(tmp_path / "rain/a.wav", noise(1))
+    assert plan_for(tmp_path).corpora[NAME].scenes.pitch_semitones
+    save(tmp_path / "whine/a.wav", tone(17_000, 1, 48_000), 48_000)
+    corpus = plan_for(tmp_path).corpora[NAME]
+    assert (corpus.sample_rate, corpus.scenes.pitch_semitones) == (48_000, None)
+
+
+@pytest.mark.parametrize("sample_rate", [4_000, 22_050, 384_000])
+def test_any_sample_rate_keeps_the_frames_length(tmp_path, sample_rate):
+    usual = plan_for(make(tmp_path, "dog/a.wav")).front_end(NAME, NAME)
+    chosen = plan_for(tmp_path, sample_rate=sample_rate).front_end(NAME, NAME)
+    assert chosen.sample_rate == sample_rate
+    assert chosen.score_seconds == pytest.approx(usual.score_seconds, rel=0.01)
+
+
+def test_the_batch_holds_what_the_folder_has(tmp_path):
+    def made_of():
+        recipe = plan_for(tmp_path).recipes[NAME]
+        return {split for split, size in recipe.batch if size}, recipe.consistency_weight > 0
+
+    make(tmp_path, "foreground/dog/a.wav")
+    assert made_of() == ({"strong"}, False)
+    make(tmp_path, "b.wav")
+    assert made_of() == ({"strong", "unlabelled"}, True)
+    make(tmp_path, tags__csv="file,label\nb,cat\n")
+    assert made_of() == ({"strong", "weak"}, True)
+
+
+def test_tags_alone_tune_nothing_and_are_not_padded(tmp_path):
+    rows = "file,label\na,dog\nb,dog\nc,cat\nd,cat\n"
+    plan = plan_for(make(tmp_path, *(f"{name}.wav" for name in "abcd"), seconds=2, tags__csv=rows))
+    assert (plan.decoders[NAME].tune, plan.corpora[NAME].clip_seconds) == ((), 2)
+
+
+def test_hundreds_of_classes_each_get_scenes(tmp_path):
+    plan = plan_for(
+        make(tmp_path, *(f"class {n}/{take}.wav" for n in range(200) for take in "ab"), seconds=0.1)
+    )
+    assert plan.corpora[NAME].clips.strong >= 20 * 200
+    assert plan.corpora[NAME].clips.validation >= 10 * 200
+
+
+def test_bad_audio_is_all_named_at_once(tmp_path):
+    make(tmp_path, "foreground/dog/a.wav", "foreground/dog/cut.wav")
+    (tmp_path / "empty.wav").touch()
+    (cut := tmp_path / "foreground/dog/cut.wav").write_bytes(cut.read_bytes()[:999])
+    with pytest.raises(InputError, match=r"(?s)empty.wav.*cut.wav: is truncated"):
+        plan_for(tmp_path)
+
+
+def test_times_in_milliseconds_are_refused(tmp_path):
+    with pytest.raises(InputError, match=r"a.wav: lasts 0.50 s, but has 'dog' labelled at 100 s"):
+        plan_for(make(tmp_path, "a.wav", a__txt="100\t300\tdog\n"))
+
+
+def test_tags_are_scored_by_clip():
+    reference = label_table([("a", None, None, "dog"), ("b", None, None, "dog"), ("c", None, None, "")])
+    found = label_table([("a", 0, 1, "dog"), ("a", 2, 3, "dog"), ("c", 0, 1, "dog"), ("c", 0, 1, "cat")])
+    assert {name: score.f1 for name, score in score_tags(reference, found).items()} == {"dog": 0.5}
