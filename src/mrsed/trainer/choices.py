@@ -157,10 +157,8 @@ def choose_config(
     findings: Findings, corpus: FolderCorpus, catalogue: Plan, options: Options
 ) -> dict[str, Any]:
     """Entries to merge into the `catalogue`. They depend on no timing, so a command repeats exactly."""
-    recipe = catalogue.recipes.get(
-        "practical-gpu" if options.gpu else "practical", catalogue.recipes["quick"]
-    )
-    resolution = catalogue.resolutions.get("practical", catalogue.resolutions["BS"])
+    recipe = catalogue.recipes["practical-gpu" if options.gpu else "practical"]
+    resolution = catalogue.resolutions["practical"]
     sample_rate, scale = options.sample_rate or _sample_rate(findings), _time_scale(findings, resolution)
     clip_seconds = _clip_seconds(findings, corpus.clip_seconds, scale)
     steps = options.steps or recipe.epochs * (recipe.steps_per_epoch or 1)
