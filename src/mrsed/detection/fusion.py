@@ -34,6 +34,6 @@ def fuse(members: Sequence[Scores]) -> Scores:
     for member in members:
         if (list(member.filenames), list(member.classes)) != (list(finest.filenames), list(finest.classes)):
             raise ValueError("the members of a system must score the same recordings and classes")
-        scores = _on_frames_of(member, finest).clip(MARGIN, 1 - _MARGIN)
+        scores = _on_frames_of(member, finest).clip(MARGIN, 1 - MARGIN)
         logits += np.log(scores / (1 - scores))
     return replace(finest, values=1 / (1 + np.exp(-logits / len(members))))

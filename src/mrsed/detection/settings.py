@@ -25,7 +25,7 @@ class EventsFirstRule(Settings):
     edge_seconds: Annotated[float, Field(gt=0, le=60)] = 0.48  # over which a rise or fall is measured
     # A gap is closed when its lowest score is this close to the peaks on both sides, by either measure.
     merge_difference: Fraction = 0.2
-    merge_ratio: Annotated[float, Field(ge=1)] = 1
+    merge_ratio: Annotated[float, Field(ge=1)] = 1.0
 
 
 Rule = MedianRule | EventsFirstRule
