@@ -35,7 +35,7 @@ resolutions:
   F+: {fft: 4096, window: 3072, hop: 384, mel_bands: 192, mel_pooling: [2, 2, 2, 2, 2, 2, 3]}
   F++: {fft: 4096, window: 4096, hop: 512, mel_bands: 256, mel_pooling: [2, 2, 2, 2, 2, 2, 4]}
   # `mrsed train` starts from the entries named practical.
-  practical: {fft: 1024, window: 1024, hop: 256, mel_bands: 64, mel_pooling: [2, 2, 2, 2, 2, 2, 1]}
+  practical: {fft: 1024, window: 1024, hop: 256, mel_bands: 64, mel_pooling: [2, 2, 2, 2, 2, 2, 1], window_overlap: 0.5}
 
 recipes:
   paper: {}
@@ -48,6 +48,7 @@ recipes:
       linear_deviation: 0.1
       batch_norm_momentum: 0.1
       normalise_level: true
+      bandwidth: 0.92
     batch: {weak: 0, unlabelled: 0, strong: 8}
     consistency_weight: 0
     crop_seconds: 4
@@ -79,6 +80,7 @@ recipes:
       dropout: 0
       linear_deviation: 0.2
       batch_norm_momentum: 0.1
+      bandwidth: 0.92
     batch: {weak: 1, unlabelled: 1, strong: 4}
     schedule: cosine
     learning_rate: 3.0e-3

@@ -1,5 +1,6 @@
 import math
 
+import librosa
 import pytest
 import torch
 from networks import CLASSES, RESOLUTIONS, paper_training, small_training
@@ -127,6 +128,16 @@ def test_a_normalised_level_ignores_gain_and_padding():
     padded = torch.cat([decibels, torch.full_like(decibels, -100)], dim=1)
     assert_close(network.within_range(decibels + 20), network.within_range(decibels))
     assert_close(network.within_range(padded)[:, :42], network.within_range(decibels))
+
+
+@pytest.mark.parametrize("resolution", RESOLUTIONS)
+def test_a_limited_bandwidth_ignores_exactly_the_bands_that_reach_past_it(resolution):
+    ours, _ = twins(resolution, bandwidth=0.92)
+    bands = ours.settings.front_end.mel_bands
+    upper_edges = librosa.mel_frequencies(bands + 2, fmax=8000)[2:]
+    decibels = (-40 + 10 * torch.randn(2, 8, bands)).requires_grad_()
+    ours.eval().score(decibels).sum().backward()
+    assert decibels.grad.any(dim=(0, 1)).tolist() == (upper_edges <= 0.92 * 8000).tolist()
 
 
 def test_digital_silence_scores_zero():

@@ -11,11 +11,18 @@ TIME_POOLING = (2, 2)  # in the network's first blocks
 FRAMES_PER_SCORE = math.prod(TIME_POOLING)
 
 
+def _slaney(hertz: float) -> float:
+    """The mel scale, in units that equal hertz where it is linear."""
+    return hertz if hertz < 1000 else 1000 + 1800 * math.log(hertz / 1000, 6.4)
+
+
 class MelSettings(Settings):
     fft: Annotated[int, Field(ge=16, le=1 << 16)]
     window: PositiveInt
     hop: PositiveInt
     mel_bands: PositiveInt
+    # Between the clips cut from a long recording.
+    window_overlap: Annotated[float, Field(ge=0, le=0.9)] = 0.25
 
     @model_validator(mode="after")
     def _lengths_nest(self) -> Self:
@@ -31,22 +38,22 @@ class FrontEnd(MelSettings):
 
     sample_rate: PositiveInt
     clip_seconds: Seconds
-    window_overlap: Annotated[float, Field(ge=0, le=0.9)] = (
-        0.25  # between the clips cut from a long recording
-    )
 
     @model_validator(mode="after")
     def _fits_the_audio(self) -> Self:
         if self.clip_samples < max(self.fft, self.samples_per_score):
             raise ValueError(f"a clip of {self.clip_seconds} s is shorter than the FFT or one score frame")
-        # Slaney's scale is linear below 1 kHz, where the filters are narrowest.
-        top = self.sample_rate / 2
-        top_as_linear = top if top < 1000 else 1000 + 1800 * math.log(top / 1000, 6.4)
-        if 2 * top_as_linear / (self.mel_bands + 1) <= self.sample_rate / self.fft:
+        narrowest_hertz = 2 * _slaney(self.sample_rate / 2) / (self.mel_bands + 1)
+        if narrowest_hertz <= self.sample_rate / self.fft:
             raise ValueError(
                 f"{self.mel_bands} mel bands are too many for an FFT of {self.fft}: some are empty"
             )
         return self
+
+    def bands_within(self, bandwidth: float) -> int:
+        """How many mel filters end within that share of the spectrum."""
+        top = self.sample_rate / 2
+        return max(1, math.floor(_slaney(bandwidth * top) / _slaney(top) * (self.mel_bands + 1)) - 1)
 
     @property
     def clip_samples(self) -> int:

@@ -34,7 +34,8 @@ class CRNN(nn.Module):
     def __init__(self, settings: NetworkSettings, classes: Sequence[str]) -> None:
         super().__init__()
         self.settings, self.classes = settings, tuple(classes)
-        architecture, bands = settings.architecture, settings.front_end.mel_bands
+        architecture = settings.architecture
+        bands = self._heard_bands = settings.front_end.bands_within(architecture.bandwidth)
         filters = architecture.filters
         pools = zip_longest(TIME_POOLING, settings.mel_pooling, fillvalue=1)
         self.register_buffer("band_mean", torch.zeros(bands))
@@ -53,7 +54,8 @@ class CRNN(nn.Module):
 
     def within_range(self, decibels: Tensor) -> Tensor:
         """The input before each band is standardised."""
-        heard = torch.maximum(decibels, decibels.amax(dim=(1, 2), keepdim=True) - DYNAMIC_RANGE_DB)
+        heard = decibels[..., : self._heard_bands]
+        heard = torch.maximum(heard, heard.amax(dim=(1, 2), keepdim=True) - DYNAMIC_RANGE_DB)
         if not self.settings.architecture.normalise_level:
             return heard
         sounding = sounding_frames(decibels)
@@ -62,6 +64,8 @@ class CRNN(nn.Module):
 
     def forward(self, decibels: Tensor) -> Outputs:
         standardised = (self.within_range(decibels) - self.band_mean) / self.band_deviation
+        if unheard_bands := self.settings.front_end.mel_bands - self._heard_bands:
+            standardised = nn.functional.pad(standardised, (0, unheard_bands))
         # With the channel added last, the convolutions stay in the faster channels-last layout.
         convolved = self.blocks(standardised[..., None].permute(0, 3, 1, 2))
         with torch.autocast(decibels.device.type, enabled=False):

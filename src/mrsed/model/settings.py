@@ -26,6 +26,8 @@ class Architecture(Settings):
     linear_deviation: PositiveFloat = 0.01  # of the linear layers' initial weights
     # Subtracts each clip's mean level, so that a recording's gain makes no difference.
     normalise_level: bool = False
+    # The share of the spectrum that is heard. Resamplers weaken the top 8 %, each in its own way.
+    bandwidth: Annotated[float, Field(gt=0, le=1)] = 1.0
 
 
 class NetworkSettings(Settings):
