@@ -78,7 +78,7 @@ def train_detector(
     plan = load_plan(config | {"default_experiment": NAME})
     training = plan.training(NAME, NAME, run=1, replica=1)
     corpus = FolderCorpus(**config["corpora"][NAME])
-    typer.echo(train_report.found(findings, corpus.sample_rate))
+    typer.echo(train_report.found(findings, training))
     typer.echo(
         train_report.planned(training, device, expected_seconds(findings, corpus, training, device, threads))
     )

@@ -40,9 +40,10 @@ def _classes(findings: Findings) -> list[str]:
     return aligned(rows)
 
 
-def found(findings: Findings, sample_rate: int) -> str:
+def found(findings: Findings, training: Training) -> str:
+    sample_rate = training.network.front_end.sample_rate
     notes = [*findings.survey.notes, *findings.survey.caveats()]
-    if unheard := classes_above(findings, sample_rate):
+    if unheard := classes_above(findings, sample_rate, training.recipe):
         notes.append(
             f"a sample rate of {sample_rate} Hz discards much of {some(unheard)}; raise --sample-rate"
         )

@@ -21,7 +21,6 @@ from mrsed.training.recipe import Recipe
 NAME = "own"  # of the corpus, resolution, recipe, decoder, system and experiment
 
 SAMPLE_RATES = (16_000, 32_000, 48_000, 96_000, 192_000, 384_000)  # the catalogue's is the first
-_PASSBAND = 0.475  # of a sample rate, which resampling leaves intact
 _FRAMES_AN_EVENT, _MOST_HALVINGS = 3, 3
 _SHORTEST_CLIP_SECONDS = 1.0
 _PITCH_SEMITONES, _SHORTEST_SHIFTED_SECONDS = 3, 0.2  # the shifter smears a shorter sound
@@ -37,13 +36,15 @@ class Options(NamedTuple):
     gpu: bool = False
 
 
-def classes_above(findings: Findings, sample_rate: int) -> list[str]:
+def classes_above(findings: Findings, sample_rate: int, recipe: Recipe) -> list[str]:
     """Those that a detector at this rate would hear little of."""
-    return sorted(name for name, each in findings.spectra.items() if each.top_hertz > _PASSBAND * sample_rate)
+    heard = recipe.architecture.bandwidth * sample_rate / 2
+    return sorted(name for name, each in findings.spectra.items() if each.top_hertz > heard)
 
 
-def _sample_rate(findings: Findings) -> int:
-    return next((rate for rate in SAMPLE_RATES if not classes_above(findings, rate)), SAMPLE_RATES[-1])
+def _sample_rate(findings: Findings, recipe: Recipe) -> int:
+    enough = (rate for rate in SAMPLE_RATES if not classes_above(findings, rate, recipe))
+    return next(enough, SAMPLE_RATES[-1])
 
 
 def _shortest(findings: Findings) -> float:
@@ -159,7 +160,8 @@ def choose_config(
     """Entries to merge into the `catalogue`. They depend on no timing, so a command repeats exactly."""
     recipe = catalogue.recipes["practical-gpu" if options.gpu else "practical"]
     resolution = catalogue.resolutions["practical"]
-    sample_rate, scale = options.sample_rate or _sample_rate(findings), _time_scale(findings, resolution)
+    sample_rate = options.sample_rate or _sample_rate(findings, recipe)
+    scale = _time_scale(findings, resolution)
     clip_seconds = _clip_seconds(findings, corpus.clip_seconds, scale)
     steps = options.steps or recipe.epochs * (recipe.steps_per_epoch or 1)
     scenes = _scenes(findings, corpus, steps * _batch(findings.survey, recipe)["strong"], scale)
