@@ -216,3 +216,9 @@ def test_tuned_events_first_separates_short_close_events_and_survives_its_file()
     )
     reread = Decoder.model_validate_json(decoder.model_dump_json())
     assert decode(scores, reread)["onset"].tolist() == [0.5, 0.63, 0.76]
+
+
+def test_a_class_with_nothing_to_tune_on_keeps_the_untuned_rule():
+    settings = EventsFirstSettings(edge_seconds=0.05, tune=("threshold", "edge_seconds"))
+    decoder = fit_decoder(settings, random_scores([2.0], 0.064), label_table([("0", 0.5, 1.5, "a")]))
+    assert decoder.rules["b"] == EventsFirstRule(edge_seconds=0.05) != decoder.rules["a"]

@@ -44,7 +44,10 @@ def _candidate_rules(settings: DecoderSettings, typical_seconds: float) -> list[
 
 
 def fit_decoder(settings: DecoderSettings, scores: Scores, reference: Labels) -> Decoder:
-    """Each class takes its best event F1. A tie goes to the threshold nearest the untuned one."""
+    """Each class takes its best event F1. A tie goes to the threshold nearest the untuned one.
+
+    A class that the reference lacks keeps the untuned rule.
+    """
     thresholds = [settings.threshold]
     if "threshold" in settings.tune:
         thresholds = sorted(THRESHOLDS, key=lambda each: round(abs(each - settings.threshold), 6))
@@ -55,8 +58,9 @@ def fit_decoder(settings: DecoderSettings, scores: Scores, reference: Labels) ->
         threshold_sweep(scores, reference, rules, thresholds) for rules in zip(*candidates, strict=True)
     ]
     f1 = np.stack(sweeps, axis=1).round(12)
-    rules = {}
-    for label, name in enumerate(scores.classes):
+    rules = dict.fromkeys(scores.classes, settings.untuned())
+    for label in np.flatnonzero(typical.reindex(scores.classes).notna()):
+        name = scores.classes[label]
         threshold, candidate = np.unravel_index(f1[..., label].argmax(), f1.shape[:2])
         rules[name] = candidates[label][candidate].model_copy(update={"threshold": thresholds[threshold]})
     return Decoder(rules=rules)
