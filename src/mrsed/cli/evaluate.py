@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from mrsed.cli.columns import aligned
+
 if TYPE_CHECKING:
     from mrsed.metrics.evaluation import Evaluation
 
@@ -38,8 +40,6 @@ def evaluate(
 
 
 def _report(evaluation: "Evaluation") -> str:
-    from rich.cells import cell_len, set_cell_size
-
     event, segment, intersection = evaluation.event, evaluation.segment, evaluation.intersection
 
     def percents(*scores: float | None) -> list[str]:
@@ -53,10 +53,7 @@ def _report(evaluation: "Evaluation") -> str:
     rows.append(["macro", "", "", "", *percents(event.macro_f1, segment.macro_f1, intersection.macro_f1)])
     rows.append(["micro", *totals, *percents(event.micro_f1, segment.micro_f1, None)])
 
-    # Padded by hand: a table fitted to the terminal would cut names and numbers short.
-    first, *widths = (max(map(cell_len, column)) for column in zip(*rows, strict=True))
-    lines = ["  ".join([set_cell_size(name, first), *map(str.rjust, cells, widths)]) for name, *cells in rows]
     psds = [f"{name:<20}{score.value:.4f}" for name, score in evaluation.psds.items()]
     return "\n".join(
-        [*lines, "", *(psds or ["F1 is in percent. PSDS needs --operating-points and --durations."])]
+        [*aligned(rows), "", *(psds or ["F1 is in percent. PSDS needs --operating-points and --durations."])]
     )
