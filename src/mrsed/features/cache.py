@@ -5,6 +5,8 @@ checksums       CRC-32 of each row, checked whenever it is read
 recordings      each row's position in `filenames`
 first_frames    the score frame of its recording at which each row starts
 filenames, durations
+
+The attribute `index_digest` covers all but the levels.
 """
 
 import zlib
@@ -26,6 +28,11 @@ from mrsed.manifest import Clips
 FORMAT_VERSION = 1
 
 
+def _index_digest(file: h5py.File) -> str:
+    numbers = [file[name][:].tolist() for name in ("durations", "recordings", "first_frames", "checksums")]
+    return digest([file.attrs["front_end"], list(file["filenames"].asstr()[:]), numbers])
+
+
 def write_cache(path: Path, front_end: FrontEnd, clips: Clips, rows: Iterable[Levels]) -> None:
     """`rows` are the windows of each clip in turn."""
     starts = [
@@ -45,6 +52,7 @@ def write_cache(path: Path, front_end: FrontEnd, clips: Clips, rows: Iterable[Le
             levels[index] = row
             checksums[index] = zlib.crc32(row.data)
         file["checksums"] = checksums
+        file.attrs["index_digest"] = _index_digest(file)
 
 
 class FeatureCache:
@@ -56,6 +64,8 @@ class FeatureCache:
             file = h5py.File(path, locking=False)
             if file.attrs["format_version"] > FORMAT_VERSION:
                 raise InputError(f"{path}: was written by a later mrsed; upgrade to read it")
+            if file.attrs["index_digest"] != _index_digest(file):
+                raise self._damaged("the checksum of its index is wrong")
             self.front_end = FrontEnd.model_validate_json(file.attrs["front_end"])
             self.filenames: list[str] = list(file["filenames"].asstr()[:])
             self.durations: npt.NDArray[np.float64] = file["durations"][:]
@@ -63,7 +73,7 @@ class FeatureCache:
             self.first_frames: npt.NDArray[np.int64] = file["first_frames"][:]
             self._checksums = file["checksums"][:]
             self._levels = file["levels"]
-        except (OSError, KeyError) as error:
+        except (OSError, KeyError, UnicodeError) as error:
             raise self._damaged(str(error)) from error
 
     def _damaged(self, cause: str) -> InputError:
