@@ -11,6 +11,7 @@ from mrsed.corpora.folder.settings import FolderCorpus
 from mrsed.corpora.synthesis.settings import SoundbankCorpus
 from mrsed.detection.settings import DecoderSettings
 from mrsed.digests import digest
+from mrsed.errors import InputError
 from mrsed.features.settings import FrontEnd, Resolution
 from mrsed.model.settings import NetworkSettings
 from mrsed.settings import Settings, naming
@@ -58,6 +59,22 @@ def _require(name: str, known: Collection[str], where: str) -> None:
         raise ValueError(f"{where}: there is no {name}; {hint}")
 
 
+def _limit(amount: int, most: int, what: str) -> None:
+    if amount > most:
+        raise InputError(f"{what}: {amount:,} is over the limit of {most:,}")
+
+
+def _require_sane_size(network: NetworkSettings, recipe: Recipe, where: str) -> None:
+    """A slip of the finger should not take a machine's memory. Each limit is over 30 times the paper's."""
+    front_end, architecture = network.front_end, network.architecture
+    batch = sum(size for _, size in recipe.batch)
+    activations = batch * front_end.clip_frames * front_end.mel_bands * architecture.filters[0]
+    _limit(activations, 2_000_000_000, f"{where}: batch x frames x mel_bands x first filters")
+    _limit(max(*architecture.filters, architecture.gru_units), 4096, f"{where}: filters or gru_units")
+    _limit(architecture.gru_layers, 64, f"{where}: gru_layers")
+    _limit(batch * (recipe.steps_per_epoch or 1), 100_000_000, f"{where}: batch x steps_per_epoch")
+
+
 class Plan(Settings):
     corpora: dict[Name, Corpus]
     resolutions: dict[Name, Resolution]
@@ -99,18 +116,21 @@ class Plan(Settings):
 
     def front_end(self, corpus: str, resolution: str) -> FrontEnd:
         audio = self.corpora[corpus]
-        with naming(f"resolutions.{resolution}, on the corpus {corpus}"):
-            return self.resolutions[resolution].front_end(audio.sample_rate, audio.clip_seconds)
+        with naming(where := f"resolutions.{resolution}, on the corpus {corpus}"):
+            front_end = self.resolutions[resolution].front_end(audio.sample_rate, audio.clip_seconds)
+        _limit(front_end.clip_frames * front_end.fft, 500_000_000, f"{where}: a clip's frames x fft")
+        return front_end
 
     def training(self, experiment: str, resolution: str, run: int, replica: int) -> Training:
         chosen = self.experiments[experiment]
         recipe, front_end = self.recipes[chosen.recipe], self.front_end(chosen.corpus, resolution)
-        with naming(f"resolutions.{resolution}, with the recipe {chosen.recipe}"):
+        with naming(where := f"resolutions.{resolution}, with the recipe {chosen.recipe}"):
             network = NetworkSettings(
                 front_end=front_end,
                 mel_pooling=self.resolutions[resolution].mel_pooling,
                 architecture=recipe.architecture,
             )
+        _require_sane_size(network, recipe, where)
         seed = int(digest([chosen.seed, resolution, run, replica])[:8], 16)
         return Training(network=network, recipe=recipe, seed=seed)
 
