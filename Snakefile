@@ -1,22 +1,24 @@
-"""Multi-resolution sound event detection. docs/workflow.md lists the targets."""
+# Multi-resolution sound event detection. docs/workflow.md lists the targets.
 
 from pathlib import Path
 
-import yaml
-from snakemake.utils import min_version, update_config
+from snakemake.utils import min_version
 
-from mrsed.errors import InputError
-from mrsed.plan import load_plan
+from mrsed.planning import plan_of_run
+from mrsed.staleness import distrust_stale_results
 
 min_version("9.27")
+distrust_stale_results()
 
 # Not a `configfile:`, which a workflow that uses this one as a module would skip.
-settings = yaml.safe_load(Path(workflow.source_path("config.yaml")).read_bytes())
-update_config(settings, config)
-try:
-    PLAN = load_plan(settings)
-except InputError as error:
-    raise WorkflowError(str(error)) from None
+DEFAULTS = Path(workflow.source_path("config.yaml"))
+PLAN = plan_of_run(DEFAULTS, config, __name__, in_a_job=not workflow.is_main_process)
+
+
+# First, and not a `default_target:`, which would take over a workflow that uses this one as a module.
+rule all:
+    input:
+        "results/report.html",
 
 
 include: "workflow/rules/common.smk"
@@ -28,9 +30,3 @@ include: "workflow/rules/models.smk"
 include: "workflow/rules/systems.smk"
 include: "workflow/rules/detector.smk"
 include: "workflow/rules/results.smk"
-
-
-rule all:
-    default_target: True
-    input:
-        "results/report.html",

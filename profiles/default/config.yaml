@@ -1,5 +1,14 @@
+__use_yte__: true
+__definitions__:
+  - from mrsed.gpus import JOBS_A_GPU, visible_gpus
+
 cores: all
+?if visible_gpus():
+  resources:
+    gpu: ?JOBS_A_GPU * len(visible_gpus())
+
 # Without software-env, which fires when the folder is moved.
 rerun-triggers: [mtime, params, input, code]
 rerun-incomplete: true
+max-checksum-file-size: 100MB  # touching a model or its scores then reruns nothing
 scheduler: greedy

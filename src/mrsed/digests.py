@@ -3,14 +3,18 @@
 import ast
 import hashlib
 import json
+import os
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
+from mrsed.errors import InputError
 from mrsed.files import read_json, write_json
 
 _PACKAGE_PARENT = Path(__file__).parent.parent
 _DOCUMENTED = (ast.Module, ast.ClassDef, ast.FunctionDef)
+# Nothing in these can change a result, and nearly every step imports them.
+_PLUMBING = {f"mrsed.{name}" for name in ("errors", "files", "gpus", "progress", "steps.run")}
 
 
 def digest(value: object) -> str:
@@ -39,16 +43,32 @@ def _parse(module: str) -> tuple[str, frozenset[str]]:
 
 
 def imported_modules(module: str) -> set[str]:
-    """The module and all of ours that it imports, directly or not, found without running any."""
+    """The module and all of ours that it imports, plumbing aside, found without running any."""
     found, pending = set(), {module}
     while pending:
         found.add(name := pending.pop())
-        pending |= _parse(name)[1] - found
+        pending |= _parse(name)[1] - found - _PLUMBING
     return found
 
 
 def code_digest(module: str) -> str:
     return digest({name: _parse(name)[0] for name in imported_modules(module)})
+
+
+def _planned(module: str) -> str:
+    return "MRSED_CODE_" + module.replace(".", "_")
+
+
+def planned_code_digest(module: str) -> str:
+    """Also tells the jobs, through their environment, which code they were planned with."""
+    os.environ[_planned(module)] = code_digest(module)
+    return os.environ[_planned(module)]
+
+
+def require_planned_code(module: str) -> None:
+    """Otherwise one table would mix two versions of the code, and be recorded as the first."""
+    if (planned := os.environ.get(_planned(module))) and planned != code_digest(module):
+        raise InputError(f"the code of {module} changed after this run began; run the same command again")
 
 
 def files_digest(root: Path, files: Iterable[Path], memo: Path) -> str:

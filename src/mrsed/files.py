@@ -3,23 +3,46 @@
 import json
 import os
 import uuid
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 
+def _partial_prefix(path: Path) -> str:
+    return f".partial-{zlib.crc32(os.fsencode(path.stem)):08x}-"
+
+
+def _require_room(partial: Path, path: Path) -> None:
+    """Each library reports a full disk in its own words, if at all, so this asks the system."""
+    try:
+        with partial.open("ab") as file:
+            file.write(bytes(1 << 20))
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
+
+
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a hidden path with the same suffix, which becomes `path` if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".partial-{uuid.uuid4().hex[:12]}{path.suffix}")
+    partial = path.with_name(f"{_partial_prefix(path)}{uuid.uuid4().hex[:12]}{path.suffix}")
     try:
         yield partial
         with partial.open("rb") as file:
             os.fsync(file.fileno())
         partial.replace(path)
+    except Exception:
+        _require_room(partial, path)
+        raise
     finally:
+        partial.unlink(missing_ok=True)
+
+
+def remove_partials(path: Path) -> None:
+    """Remove what killed writers left of `path`, and of its namesakes with other suffixes."""
+    for partial in path.parent.glob(f"{_partial_prefix(path)}*"):
         partial.unlink(missing_ok=True)
 
 

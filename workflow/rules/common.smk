@@ -1,37 +1,55 @@
-"""Paths and helpers that all rule files share."""
+# Paths and functions that all the other files share.
 
 import re
 import shlex
 import sys
 from pathlib import Path
 
+from snakemake.settings.types import DeploymentMethod
+
 from mrsed.corpora.settings import SCORED_SPLITS, SPLITS, TRAINING_SPLITS
-from mrsed.digests import code_digest, digest, files_digest
+from mrsed.digests import code_digest, digest, files_digest, planned_code_digest
+from mrsed.planning import plain_errors
 
 CORPUS = "results/corpora/{corpus}"
-CLASSES = CORPUS + "/classes.json"
-ABOUT = CORPUS + "/about.json"
-CLIPS = CORPUS + "/{split}/clips.tsv"
-LABELS = CORPUS + "/{split}/labels.tsv"
-FEATURES = CORPUS + "/{split}/features/{resolution}.h5"
+CLASSES = "results/corpora/{corpus}/classes.json"
+ABOUT = "results/corpora/{corpus}/about.json"
+CLIPS = "results/corpora/{corpus}/{split}/clips.tsv"
+LABELS = "results/corpora/{corpus}/{split}/labels.tsv"
+FEATURES = "results/corpora/{corpus}/{split}/features/{resolution}.h5"
 
 EXPERIMENT = "results/{experiment}"
-MODEL = EXPERIMENT + "/models/{resolution}/run{run}.{replica}"
-SYSTEM = EXPERIMENT + "/systems/{system}/run{run}"
-SCORES = SYSTEM + "/{split}.scores.h5"
-DECODER = SYSTEM + "/decoder.json"
-EVENTS = SYSTEM + "/{split}.events.tsv"
+MODEL = "results/{experiment}/models/{resolution}/run{run}.{replica}"
+SYSTEM = "results/{experiment}/systems/{system}/run{run}"
+SCORES = "results/{experiment}/systems/{system}/run{run}/{split}.scores.h5"
+DECODER = "results/{experiment}/systems/{system}/run{run}/decoder.json"
+EVENTS = "results/{experiment}/systems/{system}/run{run}/{split}.events.tsv"
 
-STEP = f"{shlex.quote(sys.executable)} -m mrsed.steps"
+# Planning imports mrsed, so Snakemake already runs in this environment: `--sdm conda` need build no copy.
+CONDA = (
+    None
+    if DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
+    else "../../envs/mrsed.yaml"
+)
 
 
-def code(step):
-    """As a param, reruns a rule when the code that its step imports changes in meaning."""
-    return code_digest(f"mrsed.steps.{step}")
+def command(name):
+    """Snakemake does not track a param that takes `output`, so Python may move."""
+    return lambda wc, output: f"{shlex.quote(sys.executable)} -m mrsed.steps.{name}"
 
 
+def code(name):
+    """As a param, reruns a job when the code that its step imports changes in meaning."""
+    return (planned_code_digest if workflow.is_main_process else code_digest)(f"mrsed.steps.{name}")
+
+
+def step(name):
+    return {"step": command(name), "code": code(name)}
+
+
+@plain_errors()
 def content(root, files):
-    """As a param, reruns a rule when users' files change, whatever their dates say."""
+    """As a param, reruns a job when users' files change, whatever their dates say."""
     memo = Path(".snakemake/mrsed") / f"{digest(str(root))}.json"
     return files_digest(root, files, memo)
 
@@ -55,8 +73,21 @@ def of_corpus(pattern, **fixed):
 def of_members(filename):
     """As an input: that file of each model of the system."""
     return lambda wc: [
-        f"{MODEL}/{filename}".format(**dict(wc.items()), **member._asdict()) for member in PLAN.members(wc.system)
+        f"{MODEL}/{filename}".format(**dict(wc.items()), **member._asdict())
+        for member in PLAN.members(wc.system)
     ]
+
+
+def training_settings(wc):
+    return PLAN.training(wc.experiment, wc.resolution, int(wc.run), int(wc.replica))
+
+
+def decoder_settings(wc):
+    return PLAN.decoders[PLAN.system(wc.system).decoder]
+
+
+def when_tuned(paths):
+    return lambda wc: paths(wc) if decoder_settings(wc).tune else []
 
 
 wildcard_constraints:
@@ -67,3 +98,6 @@ wildcard_constraints:
     split=one_of(SPLITS),
     run=r"[1-9]\d*",
     replica=r"[1-9]\d*",
+
+
+include: "../helpers/resources.smk"

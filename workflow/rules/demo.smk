@@ -1,4 +1,4 @@
-"""The soundbanks that the project generates itself."""
+# The soundbanks that the project generates itself.
 
 DEMO_SEEDS = {"demo": 0, "demo-evaluation": 1}
 
@@ -10,8 +10,12 @@ rule demo_soundbank:
         "results/soundbanks/{bank}.log",
     wildcard_constraints:
         bank=one_of(DEMO_SEEDS),
+    conda:
+        CONDA
+    resources:
+        **SMALL_NEEDS,
     params:
+        **step("demo_soundbank"),
         seed=lambda wc: DEMO_SEEDS[wc.bank],
-        code=code("demo_soundbank"),
     shell:
-        "{STEP}.demo_soundbank --log {log:q} --seed {params.seed} --folder {output:q}"
+        "{params.step} --log {log:q} --seed {params.seed} --folder {output:q}"

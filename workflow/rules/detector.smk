@@ -1,6 +1,6 @@
-"""Any system as one file, for `mrsed detect` and `mrsed export`."""
+# Any system as one file, for `mrsed detect` and `mrsed export`.
 
-DETECTOR = SYSTEM + "/detector.pt"
+DETECTOR = f"{SYSTEM}/detector.pt"
 
 
 rule export_detector:
@@ -11,10 +11,14 @@ rule export_detector:
     output:
         DETECTOR,
     log:
-        SYSTEM + "/logs/export_detector.log",
+        f"{SYSTEM}/logs/export_detector.log",
+    conda:
+        CONDA
+    resources:
+        **SMALL_NEEDS,
     params:
+        **step("export_detector"),
         name="{experiment}/{system}/run{run}",
-        code=code("export_detector"),
     shell:
-        "{STEP}.export_detector --log {log:q} --name {params.name:q} --models {input.models:q}"
+        "{params.step} --log {log:q} --name {params.name:q} --models {input.models:q}"
         " --decoder {input.decoder:q} --about {input.about:q} --detector {output:q}"

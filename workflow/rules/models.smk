@@ -1,6 +1,4 @@
-"""Features, training and frame scores, for each resolution."""
-
-TRAINING_CODE = PLAN.training_code or code("train")
+# Features, training and frame scores, for each resolution.
 
 
 rule features:
@@ -9,12 +7,16 @@ rule features:
     output:
         FEATURES,
     log:
-        CORPUS + "/logs/features_{split}_{resolution}.log",
+        f"{CORPUS}/logs/features_{{split}}_{{resolution}}.log",
+    conda:
+        CONDA
+    resources:
+        **FEATURE_NEEDS,
     params:
+        **step("features"),
         settings=lambda wc: PLAN.front_end(wc.corpus, wc.resolution).model_dump_json(),
-        code=code("features"),
     shell:
-        "{STEP}.features --log {log:q} --settings {params.settings:q} --clips {input:q} --cache {output:q}"
+        "{params.step} --log {log:q} --settings {params.settings:q} --clips {input:q} --cache {output:q}"
 
 
 rule train:
@@ -24,30 +26,40 @@ rule train:
         weak_labels=of_corpus(LABELS, split="weak"),
         strong_labels=of_corpus(LABELS, split="strong"),
     output:
-        model=MODEL + "/model.pt",
-        history=MODEL + "/history.tsv",
+        model=f"{MODEL}/model.pt",
+        history=f"{MODEL}/history.tsv",
     log:
-        MODEL + "/train.log",
+        f"{MODEL}/train.log",
+    conda:
+        CONDA
     threads: lambda wc: PLAN.experiments[wc.experiment].threads
+    resources:
+        **TRAINING_NEEDS,
     params:
-        settings=lambda wc: PLAN.training(wc.experiment, wc.resolution, int(wc.run), int(wc.replica)).model_dump_json(),
-        code=TRAINING_CODE,
+        settings=lambda wc: training_settings(wc).model_dump_json(),
+        code=PLAN.training_code or code("train"),
+        step=command("train"),
     shell:
-        "{STEP}.train --log {log:q} --settings {params.settings:q} --code {params.code:q}"
-        " --classes {input.classes:q} --features {input.features:q}"
+        # On a busy machine, threads that spin while they wait make a step ten times slower.
+        "OMP_WAIT_POLICY=PASSIVE {params.step} --log {log:q} --settings {params.settings:q}"
+        " --code {params.code:q} --classes {input.classes:q} --features {input.features:q}"
         " --weak-labels {input.weak_labels:q} --strong-labels {input.strong_labels:q}"
         " --model {output.model:q} --history {output.history:q}"
 
 
 rule predict:
     input:
-        model=MODEL + "/model.pt",
+        model=f"{MODEL}/model.pt",
         features=of_corpus(FEATURES),
     output:
-        MODEL + "/{split}.scores.h5",
+        f"{MODEL}/{{split}}.scores.h5",
     log:
-        MODEL + "/predict_{split}.log",
+        f"{MODEL}/predict_{{split}}.log",
+    conda:
+        CONDA
+    resources:
+        **PREDICTION_NEEDS,
     params:
-        code=code("predict"),
+        **step("predict"),
     shell:
-        "{STEP}.predict --log {log:q} --model {input.model:q} --features {input.features:q} --scores {output:q}"
+        "{params.step} --log {log:q} --model {input.model:q} --features {input.features:q} --scores {output:q}"

@@ -1,9 +1,9 @@
-"""Measures the systems on one split: the scores of each run, and their speed."""
+# Measures the systems on one split: the scores of each run, and their speed.
 
-F1 = SYSTEM + "/{split}.f1.json"
-RECALL = SYSTEM + "/{split}.recall.json"
-PSDS = SYSTEM + "/{split}.psds.json"
-TIMING = EXPERIMENT + "/systems/{split}.timing.json"
+F1 = f"{SYSTEM}/{{split}}.f1.json"
+RECALL = f"{SYSTEM}/{{split}}.recall.json"
+PSDS = f"{SYSTEM}/{{split}}.psds.json"
+TIMING = f"{EXPERIMENT}/systems/{{split}}.timing.json"
 
 
 rule score_f1:
@@ -15,12 +15,15 @@ rule score_f1:
     output:
         F1,
     log:
-        SYSTEM + "/logs/score_f1_{split}.log",
+        f"{SYSTEM}/logs/score_f1_{{split}}.log",
+    conda:
+        CONDA
+    resources:
+        **SCORING_NEEDS,
     params:
-        step="score_f1",
-        code=code("score_f1"),
+        **step("score_f1"),
     shell:
-        "{STEP}.{params.step} --log {log:q} --classes {input.classes:q} --clips {input.clips:q}"
+        "{params.step} --log {log:q} --classes {input.classes:q} --clips {input.clips:q}"
         " --labels {input.labels:q} --events {input.events:q} --output {output:q}"
 
 
@@ -28,10 +31,9 @@ use rule score_f1 as score_recall with:
     output:
         RECALL,
     log:
-        SYSTEM + "/logs/score_recall_{split}.log",
+        f"{SYSTEM}/logs/score_recall_{{split}}.log",
     params:
-        step="score_recall",
-        code=code("score_recall"),
+        **step("score_recall"),
 
 
 rule score_psds:
@@ -43,24 +45,34 @@ rule score_psds:
     output:
         PSDS,
     log:
-        SYSTEM + "/logs/score_psds_{split}.log",
+        f"{SYSTEM}/logs/score_psds_{{split}}.log",
+    conda:
+        CONDA
+    resources:
+        **SCORING_NEEDS,
     params:
-        code=code("score_psds"),
+        **step("score_psds"),
     shell:
-        "{STEP}.score_psds --log {log:q} --clips {input.clips:q} --labels {input.labels:q}"
+        "{params.step} --log {log:q} --clips {input.clips:q} --labels {input.labels:q}"
         " --scores {input.scores:q} --decoder {input.decoder:q} --output {output:q}"
 
 
 rule time_detectors:
     input:
-        detectors=lambda wc: of_corpus(DETECTOR, system=PLAN.experiments[wc.experiment].compare.timed, run=1)(wc),
+        detectors=lambda wc: of_corpus(
+            DETECTOR, system=PLAN.experiments[wc.experiment].compare.timed, run=1
+        )(wc),
         clips=of_corpus(CLIPS),
     output:
         TIMING,
     log:
-        EXPERIMENT + "/logs/time_detectors_{split}.log",
+        f"{EXPERIMENT}/logs/time_detectors_{{split}}.log",
+    conda:
+        CONDA
+    resources:
+        **PREDICTION_NEEDS,
     params:
-        code=code("time_detectors"),
+        **step("time_detectors"),
     shell:
-        "{STEP}.time_detectors --log {log:q} --detectors {input.detectors:q} --clips {input.clips:q}"
+        "{params.step} --log {log:q} --detectors {input.detectors:q} --clips {input.clips:q}"
         " --output {output:q}"

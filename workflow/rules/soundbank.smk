@@ -1,43 +1,7 @@
-"""A soundbank becomes a corpus: check its sounds, then synthesise each split."""
-
-from mrsed.corpora.settings import About
-from mrsed.corpora.synthesis.settings import GENERATED_SOUNDBANKS, locate
-
-SOUND_INDEX = CORPUS + "/sounds.tsv"
-EVALUATION_SOUND_INDEX = CORPUS + "/evaluation_sounds.tsv"
+# A soundbank becomes a corpus: check its sounds, then synthesise each split.
 
 
-def generated(soundbank):
-    """As an input: the soundbank, if a rule makes it."""
-    return [str(Path(soundbank))] if Path(soundbank).is_relative_to(GENERATED_SOUNDBANKS) else []
-
-
-def soundbank_content(soundbank):
-    if generated(soundbank):
-        return ""
-    from mrsed.corpora.synthesis.layout import class_folders, sound_files  # imports numpy
-
-    root = locate(soundbank)
-    # The step names broken links and empty folders.
-    files = filter(Path.exists, sound_files(root))
-    return digest([content(root, files), [folder.name for folder in class_folders(root)]])
-
-
-def file_content(setting):
-    if not setting:
-        return ""
-    path = locate(setting)
-    return content(path, [path])
-
-
-def split_settings(wc):
-    return PLAN.corpora[wc.corpus].of_split(wc.split)
-
-
-def sound_index(wc):
-    if not split_settings(wc).clips:
-        return []
-    return EVALUATION_SOUND_INDEX if wc.split == "evaluation" else SOUND_INDEX
+include: "../helpers/soundbank.smk"
 
 
 rule index_soundbank:
@@ -47,16 +11,20 @@ rule index_soundbank:
         sounds=SOUND_INDEX,
         classes=CLASSES,
     log:
-        CORPUS + "/logs/index_soundbank.log",
+        f"{CORPUS}/logs/index_soundbank.log",
     wildcard_constraints:
         corpus=corpora_of_kind("soundbank"),
+    conda:
+        CONDA
+    resources:
+        **READING_NEEDS,
     params:
+        **step("index_soundbank"),
         settings=lambda wc: PLAN.corpora[wc.corpus].of_index().model_dump_json(),
         sounds=lambda wc: soundbank_content(PLAN.corpora[wc.corpus].soundbank),
         recordings=lambda wc: file_content(PLAN.corpora[wc.corpus].recordings),
-        code=code("index_soundbank"),
     shell:
-        "{STEP}.index_soundbank --log {log:q} --settings {params.settings:q}"
+        "{params.step} --log {log:q} --settings {params.settings:q}"
         " --index {output.sounds:q} --classes {output.classes:q}"
 
 
@@ -68,15 +36,19 @@ rule index_evaluation_soundbank:
     output:
         EVALUATION_SOUND_INDEX,
     log:
-        CORPUS + "/logs/index_evaluation_soundbank.log",
+        f"{CORPUS}/logs/index_evaluation_soundbank.log",
     wildcard_constraints:
         corpus=corpora_of_kind("soundbank"),
+    conda:
+        CONDA
+    resources:
+        **READING_NEEDS,
     params:
+        **step("index_evaluation_soundbank"),
         soundbank=lambda wc: PLAN.corpora[wc.corpus].evaluation_soundbank,
         sounds=lambda wc: soundbank_content(PLAN.corpora[wc.corpus].evaluation_soundbank),
-        code=code("index_evaluation_soundbank"),
     shell:
-        "{STEP}.index_evaluation_soundbank --log {log:q} --soundbank={params.soundbank:q}"
+        "{params.step} --log {log:q} --soundbank={params.soundbank:q}"
         " --classes {input.classes:q} --index {output:q}"
 
 
@@ -84,33 +56,40 @@ rule describe_soundbank:
     output:
         ABOUT,
     log:
-        CORPUS + "/logs/describe_soundbank.log",
+        f"{CORPUS}/logs/describe_soundbank.log",
     wildcard_constraints:
         corpus=corpora_of_kind("soundbank"),
+    localrule: True
+    conda:
+        CONDA
     params:
+        **step("describe_soundbank"),
         settings=lambda wc: About(title=PLAN.corpora[wc.corpus].title).model_dump_json(),
-        code=code("describe_soundbank"),
     shell:
-        "{STEP}.describe_soundbank --log {log:q} --settings {params.settings:q} --about {output:q}"
+        "{params.step} --log {log:q} --settings {params.settings:q} --about {output:q}"
 
 
 rule synthesise:
     input:
         sound_index,
     output:
-        scenes=directory(CORPUS + "/{split}/scenes"),
+        scenes=directory(f"{CORPUS}/{{split}}/scenes"),
         clips=CLIPS,
         labels=LABELS,
     log:
-        CORPUS + "/logs/synthesise_{split}.log",
+        f"{CORPUS}/logs/synthesise_{{split}}.log",
     wildcard_constraints:
         corpus=corpora_of_kind("soundbank"),
         split=one_of(SPLITS),
+    conda:
+        CONDA
     threads: lambda wc: split_settings(wc).useful_workers
+    resources:
+        **needs(lambda wc: synthesis_needs(split_settings(wc))),
     params:
+        **step("synthesise"),
         settings=lambda wc: split_settings(wc).model_dump_json(),
         occurrences=lambda wc: file_content(getattr(split_settings(wc).scenes, "occurrences", None)),
-        code=code("synthesise"),
     shell:
-        "{STEP}.synthesise --log {log:q} --settings {params.settings:q} --index {input:q} --workers {threads}"
+        "{params.step} --log {log:q} --settings {params.settings:q} --index {input:q} --workers {threads}"
         " --scenes {output.scenes:q} --clips {output.clips:q} --labels {output.labels:q}"

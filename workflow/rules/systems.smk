@@ -1,12 +1,4 @@
-"""From the models' scores to a system's events."""
-
-
-def decoder_settings(wc):
-    return PLAN.decoders[PLAN.system(wc.system).decoder]
-
-
-def when_tuned(paths):
-    return lambda wc: paths(wc) if decoder_settings(wc).tune else []
+# From the models' scores to a system's events.
 
 
 rule fuse:
@@ -15,11 +7,15 @@ rule fuse:
     output:
         SCORES,
     log:
-        SYSTEM + "/logs/fuse_{split}.log",
+        f"{SYSTEM}/logs/fuse_{{split}}.log",
+    conda:
+        CONDA
+    resources:
+        **SCORING_NEEDS,
     params:
-        code=code("fuse"),
+        **step("fuse"),
     shell:
-        "{STEP}.fuse --log {log:q} --members {input:q} --scores {output:q}"
+        "{params.step} --log {log:q} --members {input:q} --scores {output:q}"
 
 
 rule fit_decoder:
@@ -30,12 +26,16 @@ rule fit_decoder:
     output:
         DECODER,
     log:
-        SYSTEM + "/logs/fit_decoder.log",
+        f"{SYSTEM}/logs/fit_decoder.log",
+    conda:
+        CONDA
+    resources:
+        **SCORING_NEEDS,
     params:
+        **step("fit_decoder"),
         settings=lambda wc: decoder_settings(wc).model_dump_json(),
-        code=code("fit_decoder"),
     shell:
-        "{STEP}.fit_decoder --log {log:q} --settings {params.settings:q} --classes {input.classes:q}"
+        "{params.step} --log {log:q} --settings {params.settings:q} --classes {input.classes:q}"
         " --scores {input.scores:q} --labels {input.labels:q} --decoder {output:q}"
 
 
@@ -46,8 +46,12 @@ rule decode:
     output:
         EVENTS,
     log:
-        SYSTEM + "/logs/decode_{split}.log",
+        f"{SYSTEM}/logs/decode_{{split}}.log",
+    conda:
+        CONDA
+    resources:
+        **SCORING_NEEDS,
     params:
-        code=code("decode"),
+        **step("decode"),
     shell:
-        "{STEP}.decode --log {log:q} --scores {input.scores:q} --decoder {input.decoder:q} --events {output:q}"
+        "{params.step} --log {log:q} --scores {input.scores:q} --decoder {input.decoder:q} --events {output:q}"

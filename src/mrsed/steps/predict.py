@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from mrsed.features.cache import FeatureCache
+from mrsed.gpus import claim_gpu
 from mrsed.model import storage
 from mrsed.model.device import best_device, keep_freed_memory
 from mrsed.model.inference import score_recordings
@@ -11,6 +12,7 @@ from mrsed.steps.run import run
 
 
 def main(model: Path, features: Path, scores: Path) -> None:
+    claim_gpu()
     keep_freed_memory()
     device, cache = best_device(), FeatureCache(features)
     network = storage.rebuild(storage.load(model, "model")["network"]).to(device.name)

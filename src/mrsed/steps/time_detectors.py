@@ -8,6 +8,7 @@ import torch
 
 from mrsed.detector.detector import Detector
 from mrsed.files import write_json
+from mrsed.gpus import claim_gpu
 from mrsed.manifest import Clips, read_clips
 from mrsed.steps.run import run
 
@@ -31,6 +32,7 @@ def _seconds(detector: Detector, clips: Clips) -> dict[str, float]:
 
 
 def main(detectors: list[Path], clips: Path, output: Path) -> None:
+    claim_gpu()
     loaded, chosen = [Detector.load(path) for path in detectors], sample(read_clips(clips))
     # Taking turns, the detectors meet the same load from other jobs.
     passes = [[_seconds(detector, chosen) for detector in loaded] for _ in range(1 + PASSES)]

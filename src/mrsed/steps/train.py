@@ -7,10 +7,11 @@ from mrsed.corpora.settings import TRAINING_SPLITS
 from mrsed.digests import digest
 from mrsed.events import read_labels
 from mrsed.features.cache import FeatureCache
-from mrsed.files import read_json
+from mrsed.files import read_json, remove_partials
+from mrsed.gpus import claim_gpu
 from mrsed.model import storage
 from mrsed.model.device import best_device, keep_freed_memory
-from mrsed.steps.run import run
+from mrsed.steps.run import log, run
 from mrsed.training.data import TrainingData
 from mrsed.training.loop import train
 from mrsed.training.recipe import Training
@@ -26,14 +27,17 @@ def main(
     model: Path,
     history: Path,
 ) -> None:
+    claim_gpu()
     keep_freed_memory()
     caches = {split: FeatureCache(path) for split, path in zip(TRAINING_SPLITS, features, strict=True)}
     labels = read_labels(weak_labels), read_labels(strong_labels)
     data = TrainingData(settings.recipe, read_json(classes), caches, *labels)
     # Checkpoints are undeclared, so that Snakemake cannot delete them. The name says what one is valid for.
     key = digest([settings.model_dump(mode="json"), code, data.content_digest()])
-    device = best_device()
-    outcome = train(settings, data, model.parent / "checkpoints" / f"{key}.pt", device)
+    checkpoint, device = model.parent / "checkpoints" / f"{key}.pt", best_device()
+    remove_partials(checkpoint)
+    log.debug("Training code: %s", code)
+    outcome = train(settings, data, checkpoint, device)
     provenance = {
         "recipe": settings.recipe.model_dump(mode="json"),
         "seed": settings.seed,

@@ -1,0 +1,77 @@
+"""What each kind of job asks of a scheduler. These are allowances, set well above what jobs use."""
+
+import csv
+import math
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from mrsed.training.recipe import Training
+
+LONGEST_MINUTES = 24 * 60  # many partitions refuse more; a training carries on in its next attempt
+_CACHE_MB_A_VALUE = 2e-6
+
+
+class Needs(NamedTuple):
+    mem_mb: float = 2000
+    runtime: float = 10  # minutes
+    gpu: int = 0
+
+    def on_attempt(self, attempt: int) -> dict[str, int]:
+        """Memory and time double with each retry."""
+        factor = 2 ** (attempt - 1)
+        return {
+            "mem_mb": math.ceil(factor * self.mem_mb),
+            "runtime": min(math.ceil(factor * self.runtime), LONGEST_MINUTES),
+            "gpu": self.gpu,
+        }
+
+
+@cache
+def _listed_hours(clips: Path, _modified: int) -> float:
+    with clips.open(encoding="utf-8", newline="") as file:
+        return sum(float(row["duration"]) for row in csv.DictReader(file, delimiter="\t")) / 3600
+
+
+def listed_hours(clips: Path) -> float:
+    """Of a manifest's audio, or 0 until it is made. Snakemake asks again just before it submits a job."""
+    return _listed_hours(clips, clips.stat().st_mtime_ns) if clips.exists() else 0
+
+
+def reading() -> Needs:
+    """Goes once through audio that no manifest lists yet."""
+    return Needs(4000, 120)
+
+
+def synthesis(hours: float, workers: int) -> Needs:
+    return Needs(2000 + 1000 * workers, 10 + 5 * hours / workers)
+
+
+def features(hours: float) -> Needs:
+    return Needs(2000, 10 + hours)
+
+
+def training(settings: Training, hours: Mapping[str, float]) -> Needs:
+    """`hours` are those of each training split."""
+    recipe, front_end = settings.recipe, settings.network.front_end
+    batch = {split: size for split, size in recipe.batch if size}
+    clips = {split: 3600 * hours[split] / front_end.clip_seconds for split in batch}
+    steps = recipe.epochs * (recipe.steps_per_epoch or min(clips[split] / batch[split] for split in batch))
+    clip_mb = front_end.clip_frames * front_end.mel_bands * _CACHE_MB_A_VALUE
+    batch_mb = clip_mb * sum(batch.values())
+    activations_mb = 50 * batch_mb * settings.network.architecture.filters[0]
+    # With room for the feature cache, which then stays in the system's file cache.
+    return Needs(4000 + activations_mb + clip_mb * sum(clips.values()), 10 + steps * batch_mb / 1000, gpu=1)
+
+
+def prediction(hours: float) -> Needs:
+    return Needs(4000 + 50 * hours, 10 + hours, gpu=1)
+
+
+def scoring(hours: float) -> Needs:
+    return Needs(2000 + 200 * hours, 10 + 3 * hours)
+
+
+def result(hours: float, runs: int) -> Needs:
+    return Needs(2000 + 200 * hours, 10 + hours * runs)

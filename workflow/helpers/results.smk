@@ -1,0 +1,31 @@
+# Paths and functions for rules/results.smk.
+
+import json
+from importlib.resources import files as package_files
+
+from mrsed.report.catalogue import RESULTS
+from mrsed.report.planning import inputs_of, subject_of
+
+# The kinds of file that a result may read.
+RESULT_INPUTS = {
+    "about": ABOUT,
+    "classes": CLASSES,
+    "clips": CLIPS,
+    "labels": LABELS,
+    "features": FEATURES,
+    "history": f"{MODEL}/history.tsv",
+    "scores": SCORES,
+    "decoder": DECODER,
+    "events": EVENTS,
+    "f1": F1,
+    "recall": RECALL,
+    "psds": PSDS,
+    "timing": TIMING,
+}
+RESULT = f"{EXPERIMENT}/{{result}}"
+RESULT_FILES = [name + suffix for name, result in RESULTS.items() for suffix in (result.suffix, ".json")]
+DEFAULT_EXPERIMENT = f"results/{PLAN.default_experiment}"
+
+
+def results_ending(suffix):
+    return one_of(name for name, result in RESULTS.items() if result.suffix == suffix)

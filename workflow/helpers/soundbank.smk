@@ -1,0 +1,42 @@
+# Paths and functions for rules/soundbank.smk.
+
+from mrsed.corpora.settings import About
+from mrsed.corpora.synthesis.settings import GENERATED_SOUNDBANKS, locate
+
+SOUND_INDEX = f"{CORPUS}/sounds.tsv"
+EVALUATION_SOUND_INDEX = f"{CORPUS}/evaluation_sounds.tsv"
+
+
+def generated(soundbank):
+    """As an input: the soundbank, if a rule makes it."""
+    return [str(Path(soundbank))] if Path(soundbank).is_relative_to(GENERATED_SOUNDBANKS) else []
+
+
+@plain_errors()
+def soundbank_content(soundbank):
+    if generated(soundbank):
+        return ""
+    from mrsed.corpora.synthesis.layout import class_folders, sound_files  # imports numpy
+
+    root = locate(soundbank)
+    # The step names broken links and empty folders.
+    files = filter(Path.exists, sound_files(root))
+    return digest([content(root, files), [folder.name for folder in class_folders(root)]])
+
+
+@plain_errors()
+def file_content(setting):
+    if not setting:
+        return ""
+    path = locate(setting)
+    return content(path, [path])
+
+
+def split_settings(wc):
+    return PLAN.corpora[wc.corpus].of_split(wc.split)
+
+
+def sound_index(wc):
+    if not split_settings(wc).clips:
+        return []
+    return EVALUATION_SOUND_INDEX if wc.split == "evaluation" else SOUND_INDEX
