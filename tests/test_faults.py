@@ -1,0 +1,168 @@
+"""Real runs that are killed, starved or given damaged files. tests/kills.py is the long version."""
+
+import errno
+import resource
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+from kills import build_under_fire, kill, wait_for
+from workflows import MODEL, TABLE, Folder, small_config
+
+from mrsed.audio import write_audio
+from mrsed.errors import InputError
+from mrsed.features.cache import FeatureCache
+from mrsed.files import write_text
+from mrsed.model import storage
+from mrsed.scores import Scores, write_scores
+
+CACHE = "results/corpora/small/strong/features/BS.h5"
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    folder = Folder.with_sounds(tmp_path_factory.mktemp("built"), small_config())
+    folder.run(TABLE)
+    return folder
+
+
+@pytest.fixture
+def copy(built, tmp_path):
+    return Folder(shutil.copytree(built.path, tmp_path / "copy"))
+
+
+def test_a_killed_run_carries_on_to_the_same_bytes(built, copy):
+    shutil.rmtree(copy / "results/small")
+    process = copy.start(TABLE, start_new_session=True)
+    wait_for(lambda: any((copy / MODEL).glob("checkpoints/[!.]*.pt")), process)
+    kill(process, "everything")
+    process.communicate()
+    assert not (copy / MODEL / "model.pt").exists()
+    # To a second run, a dead one looks like one that is still going.
+    assert "Directory cannot be locked" in copy.run(TABLE, succeeds=False)
+    copy.run(TABLE, "--unlock")
+
+    assert build_under_fire(copy, [TABLE], {"predict": 1, "score_f1": 1}, built, seed=0)
+    assert "Resuming after epoch" in (log := (copy / MODEL / "train.log").read_text())
+    assert "Epoch 1 of" not in log
+    assert "Epoch 3 of" in log
+    assert copy.results() == built.results()
+    assert copy.partials() == []
+
+
+def test_after_a_deleted_cache_only_an_added_run_takes_steps(built, copy):
+    (copy / CACHE).unlink()
+    copy.configure(small_config(runs=2))
+    added = MODEL.replace("run1", "run2")
+    copy.run(f"{MODEL}/model.pt", f"{added}/model.pt")
+    assert "Epoch" not in (copy / MODEL / "train.log").read_text()
+    assert "Epoch 1 of" in (copy / added / "train.log").read_text()
+    before, after = (storage.load(each / MODEL / "model.pt", "model")["network"] for each in (built, copy))
+    torch.testing.assert_close(after["weights"], before["weights"], rtol=0, atol=0)
+
+
+def test_a_truncated_checkpoint_is_named_and_other_settings_start_afresh(copy):
+    (checkpoint,) = (copy / MODEL).glob("checkpoints/*.pt")
+    checkpoint.write_bytes(checkpoint.read_bytes()[:-100])
+    terminal = copy.run(TABLE, "--forcerun", "train", succeeds=False)
+    assert f"{checkpoint.name}: is damaged" in terminal
+    assert "Delete it to train this model from the start" in terminal
+
+    copy.configure(small_config(recipe={"epochs": 1}))
+    assert "Epoch 1 of 1" in copy.run(f"{MODEL}/model.pt")
+
+
+def test_a_cache_with_one_bit_changed_is_refused(built, tmp_path):
+    whole, cache = (built / CACHE).read_bytes(), FeatureCache(built / CACHE)
+    variants = [whole[:-100]]
+    for part in (cache.durations, cache.recordings, cache.read([3]), b"strong_00002", b'255,"mel', b'hop":'):
+        variants.append(damaged := bytearray(whole))
+        damaged[whole.index(bytes(part))] ^= 1
+    for number, variant in enumerate(variants):
+        (path := tmp_path / f"{number}.h5").write_bytes(variant)
+        with pytest.raises(InputError, match="the feature cache is damaged"):
+            FeatureCache(path).read(range(len(cache)))
+
+
+_VALUES = np.zeros((100_000, 1), np.float32)
+WRITERS = {
+    "a.tsv": lambda path: write_text(path, "x" * 400_000),
+    "a.wav": lambda path: write_audio(path, _VALUES[:, 0], 16_000, "PCM_24"),
+    "a.pt": lambda path: storage.save(path, "model", {"values": "x" * 400_000}),
+    "a.h5": lambda path: write_scores(path, Scores(_VALUES, 1, ["Dog"], ["a"], np.array([100_000.0]))),
+}
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")  # h5py, as it closes
+@pytest.mark.parametrize("name", WRITERS)
+def test_a_write_with_no_room_names_the_file_and_keeps_the_old_one(tmp_path, name):
+    (path := tmp_path / name).write_bytes(b"old")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, limits[1]))
+    try:
+        with pytest.raises(OSError, match=name) as caught:
+            WRITERS[name](path)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert (caught.value.errno, caught.value.filename) == (errno.EFBIG, str(path))
+    assert [(each.name, each.read_bytes()) for each in tmp_path.iterdir()] == [(name, b"old")]
+
+
+SLOW_STEP = """
+from pathlib import Path
+from mrsed.files import atomic
+from mrsed.steps.run import run
+
+def main(text: str, output: Path) -> None:
+    with atomic(output) as partial:
+        partial.write_text(text)
+        print("writing", flush=True)
+        input()
+
+run(main)
+"""
+
+
+@pytest.fixture
+def slow_step(tmp_path):
+    """Starts a job that stays in the middle of its write until it reads a line."""
+    (tmp_path / "slow.py").write_text(SLOW_STEP)
+
+    def start(text):
+        command = [sys.executable, "slow.py", "--log=job.log", f"--text={text}", "--output=out.txt"]
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        return subprocess.Popen(command, cwd=tmp_path, text=True, **pipes)
+
+    return start
+
+
+def test_a_job_killed_while_writing_leaves_nothing_for_long(slow_step, tmp_path):
+    with slow_step("first") as first:
+        first.stdout.readline()
+        first.kill()
+    assert not (tmp_path / "out.txt").exists()
+    assert len(list(tmp_path.glob(".partial-*"))) == 1
+    slow_step("second").communicate("\n")
+    assert (tmp_path / "out.txt").read_text() == "second"
+    assert not list(tmp_path.glob(".partial-*"))
+
+
+def test_a_job_that_outlived_its_run_cannot_overwrite_its_successor(slow_step, tmp_path):
+    orphan = slow_step("old settings")
+    orphan.stdout.readline()
+    successor = slow_step("new settings")
+    assert "Waiting for an earlier run" in successor.stdout.readline()
+    orphan.communicate("\n")
+    successor.communicate("\n")
+    assert (tmp_path / "out.txt").read_text() == "new settings"
+
+
+def test_a_job_refuses_code_that_changed_after_planning(tmp_path, monkeypatch):
+    monkeypatch.setenv("MRSED_CODE_mrsed_steps_copy_files", "another digest")
+    step = [sys.executable, "-m", "mrsed.steps.copy_files", "--log=log", "--originals", "--copies"]
+    done = subprocess.run(step, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert "changed after this run began" in done.stderr
