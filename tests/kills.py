@@ -48,19 +48,22 @@ def wait_for(condition, process):
         time.sleep(0.005)
 
 
-def kill(process, victim):
+def kill(process, victim, log=""):
     """`process` is a Snakemake that leads its own session. Returns whether the victim was still there."""
-    jobs = psutil.Process(process.pid).children(recursive=True) if process.poll() is None else None
-    if jobs is None or (victim == "job" and not jobs):
+    if process.poll() is not None:
         return False
     if victim == "everything":
         os.killpg(process.pid, signal.SIGKILL)
     elif victim == "snakemake":
         process.kill()
     else:
-        for job in jobs:
+        killed = False
+        for child in psutil.Process(process.pid).children(recursive=True):
             with suppress(psutil.NoSuchProcess):
-                job.kill()
+                if log in child.cmdline():
+                    child.kill()
+                    killed = True
+        return killed
     return True
 
 
@@ -87,7 +90,7 @@ def build_under_fire(folder, targets, kills, undisturbed, seed):
                 wait_for((folder / job["log"]).exists, process)
                 time.sleep(chance.uniform(0, _working_seconds(undisturbed, job)))
                 victims = (chance.choice(VICTIMS), "everything")
-                if victim := next((each for each in victims if kill(process, each)), None):
+                if victim := next((each for each in victims if kill(process, each, job["log"])), None):
                     left[job["rule"]] -= 1
                     done.append((job["rule"], victim))
                 if victim != "job":

@@ -5,6 +5,8 @@ import resource
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 
 import numpy as np
 import pytest
@@ -96,17 +98,18 @@ WRITERS = {
 }
 
 
-@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")  # h5py, as it closes
+def write_with_little_room(path):
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+    WRITERS[path.name](path)
+
+
+@pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")
 @pytest.mark.parametrize("name", WRITERS)
 def test_a_write_with_no_room_names_the_file_and_keeps_the_old_one(tmp_path, name):
     (path := tmp_path / name).write_bytes(b"old")
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, limits[1]))
-    try:
-        with pytest.raises(OSError, match=name) as caught:
-            WRITERS[name](path)
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    # HDF5 crashes the process that exits with a file that it could not close.
+    with ProcessPoolExecutor(1, get_context("fork")) as pool, pytest.raises(OSError, match=name) as caught:
+        pool.submit(write_with_little_room, path).result()
     assert (caught.value.errno, caught.value.filename) == (errno.EFBIG, str(path))
     assert [(each.name, each.read_bytes()) for each in tmp_path.iterdir()] == [(name, b"old")]
 
