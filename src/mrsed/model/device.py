@@ -26,11 +26,15 @@ class Device:
         return torch.from_numpy(levels).to(self.name).float().div_(LEVELS_PER_DB)
 
 
+def cpu_device() -> Device:
+    return Device("cpu", torch.cpu._is_avx512_bf16_supported())
+
+
 def best_device() -> Device:
     """CUDA when present, and bfloat16 where the hardware has it."""
     if torch.cuda.is_available():
         return Device("cuda", torch.cuda.is_bf16_supported(including_emulation=False))
-    return Device("cpu", torch.cpu._is_avx512_bf16_supported())
+    return cpu_device()
 
 
 def keep_freed_memory() -> None:

@@ -1,0 +1,68 @@
+"""Times mrsed beside the obvious implementation of the same work, in one run, on one thread.
+
+    python benchmarks/run.py [NAME...] [--json]
+
+The baselines are the tests' oracles, so this needs the `dev` extra.
+"""
+
+import argparse
+import json
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+sys.path.append(str(Path(__file__).parent.parent / "tests"))
+
+import torch
+from cases import CASES
+from threadpoolctl import threadpool_limits
+
+from mrsed.model.device import keep_freed_memory
+
+ENOUGH_SECONDS = 12
+
+
+def best_seconds(work: Callable[[], object]) -> float:
+    """Repeats short work, so that warming up does not count."""
+    seconds: list[float] = []
+    while sum(seconds) < ENOUGH_SECONDS or (len(seconds) < 2 and sum(seconds) < 4 * ENOUGH_SECONDS):
+        started = time.perf_counter()
+        work()
+        seconds.append(time.perf_counter() - started)
+    return min(seconds)
+
+
+def measure(name: str) -> dict[str, float]:
+    torch.set_num_threads(1)
+    with tempfile.TemporaryDirectory() as folder, threadpool_limits(1):
+        ours, baseline = CASES[name](Path(folder))
+        baseline_seconds = best_seconds(baseline)
+        keep_freed_memory()  # as mrsed's programs do; it cannot be undone, so each case has a process
+        return {"seconds": best_seconds(ours), "baseline_seconds": baseline_seconds}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(CASES)}")
+    parser.add_argument("--json", action="store_true")
+    options = parser.parse_args()
+    if unknown := set(options.names) - set(CASES):
+        parser.error(f"there is no benchmark {', '.join(sorted(unknown))}")
+    results = {}
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
+        for name in options.names or CASES:
+            result = results[name] = pool.submit(measure, name).result()
+            ours, baseline = result.values()
+            line = f"{name:<16}{ours:9.3f} s, baseline {baseline:9.3f} s: {baseline / ours:.1f}x"
+            print(line, file=sys.stderr if options.json else sys.stdout, flush=True)
+    if options.json:
+        print(json.dumps(results, indent=1))
+
+
+if __name__ == "__main__":
+    main()
