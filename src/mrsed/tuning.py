@@ -59,7 +59,7 @@ def fit_decoder(settings: DecoderSettings, scores: Scores, reference: Labels) ->
     ]
     f1 = np.stack(sweeps, axis=1).round(12)
     rules = dict.fromkeys(scores.classes, settings.untuned())
-    for label in np.flatnonzero(typical.reindex(scores.classes).notna()):
+    for label in np.flatnonzero(typical.reindex(scores.classes).notna()).tolist():
         name = scores.classes[label]
         threshold, candidate = np.unravel_index(f1[..., label].argmax(), f1.shape[:2])
         rules[name] = candidates[label][candidate].model_copy(update={"threshold": thresholds[threshold]})
