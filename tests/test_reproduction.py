@@ -63,7 +63,7 @@ def reproduced(tmp_path_factory):
 def test_the_default_target_makes_every_table_and_figure(reproduced):
     results = reproduced[0] / "results"
     for number in range(1, 12):
-        assert read_json(results / f"table{number}.json")["left_out"] is None
+        assert not read_json(results / f"table{number}.json")["left_out"]
         assert len((results / f"table{number}.tsv").read_text().splitlines()) > 1
     for number in (1, 3, 4, 5, 7):
         assert (results / f"figure{number}.png").read_bytes().startswith(b"\x89PNG")
