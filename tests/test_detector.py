@@ -162,7 +162,7 @@ def test_a_saved_detector_outlives_a_change_of_defaults(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(Architecture.model_fields["pooling"], "default", "max")
         Architecture.model_rebuild(force=True)
-        changed, loaded = random_detector([FINE]), Detector.load(tmp_path / "a.pt")
+        changed, loaded = random_detector([FINE]), Detector.load(tmp_path / "a.pt", detector.device)
     Architecture.model_rebuild(force=True)
     assert loaded.frame_scores(sound, 16000).equals(detector.frame_scores(sound, 16000))
     assert not changed.frame_scores(sound, 16000).equals(detector.frame_scores(sound, 16000))
