@@ -7,6 +7,7 @@ import soundfile
 from recordings import encode, tones
 
 from mrsed.audio import checked_duration, read_audio, stream_array
+from mrsed.corpora.synthesis.excerpts import read_excerpt
 from mrsed.errors import InputError
 
 
@@ -60,6 +61,8 @@ def test_a_variable_rate_mp3_with_no_header_is_read_to_its_end(tmp_path):
     data = path.read_bytes()
     path.write_bytes(data[data.index(data[:2], 200) :])
     assert onset_and_length(path) == pytest.approx((3, 4), abs=0.06)
+    for start in (0, 2.5):
+        assert len(read_excerpt(path, start, 4 - start, 1000)) == pytest.approx(4000 - 1000 * start, abs=60)
 
 
 def test_joined_mp3s_of_different_rates_and_channels_are_read_whole(tmp_path, caplog):

@@ -25,7 +25,7 @@ Samples: TypeAlias = npt.NDArray[np.float32]
 
 # FFmpeg reads these. libsndfile silently stops early in some MP3s and in chained Ogg streams.
 _CONTAINER_SUFFIXES = {".mp3", ".ogg", ".oga", ".opus", ".m4a", ".mp4", ".webm", ".aac", ".mkv", ".mov"}
-_DEMUXERS = "mp3,ogg,mov,matroska,aac,wav,flac"  # and no playlists, which would open other files
+_DEMUXERS = "mp3,ogg,mov,matroska,aac,wav,aiff,flac"  # and no playlists, which would open other files
 AUDIO_SUFFIXES = {".wav", ".flac", ".aif", ".aiff", *_CONTAINER_SUFFIXES}
 _BLOCK_FRAMES = 1 << 19
 _SLACK_SECONDS = 0.2  # between timestamps and samples, which encoders' padding and rounding explain
@@ -81,13 +81,20 @@ def _frames(container: "InputContainer", path: Path) -> Iterator[tuple[float, "A
             raise InputError(f"{path}: is truncated ({seconds:.1f} of {stated:.1f} s)")
 
 
+def open_container(path: Path) -> "InputContainer":
+    import av
+
+    options = {"format_whitelist": _DEMUXERS}
+    return av.open(str(path.absolute()), container_options=options, metadata_errors="ignore")
+
+
 def _container_blocks(path: Path) -> Iterator[tuple[Samples, int]]:
     """Gaps become silence, so that times are those that a player shows."""
     import av
 
-    options, rate, filled = {"format_whitelist": _DEMUXERS}, 0, 0.0
+    rate, filled = 0, 0.0
     try:
-        with av.open(str(path.absolute()), container_options=options, metadata_errors="ignore") as container:
+        with open_container(path) as container:
             if not container.streams.audio:
                 raise InputError(f"{path}: has no audio track")
             # Rate and layout may change along a stream, and a resampler takes one of each.

@@ -5,6 +5,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple
 
+from mrsed.audio import open_container
 from mrsed.corpora.settings import Split
 from mrsed.errors import InputError
 
@@ -66,7 +67,7 @@ def read_header(path: Path) -> Header:
     import av
 
     try:
-        with path.open("rb") as file, av.open(file, "r", metadata_errors="ignore") as container:
+        with open_container(path) as container:
             return Header(container.streams.audio[0].rate, (container.duration or 0) / av.time_base)
     except (av.FFmpegError, IndexError) as error:
         raise InputError(f"{path}: cannot be read as audio") from error

@@ -7,7 +7,7 @@ import numpy as np
 import soundfile
 import soxr
 
-from mrsed.audio import Samples
+from mrsed.audio import Samples, open_container
 from mrsed.errors import InputError
 
 # A lossy decoder gives wrong samples for a moment after a seek.
@@ -25,7 +25,7 @@ def _from_sound_file(path: Path, start: float, end: float) -> tuple[Samples, int
 def _from_container(path: Path, start: float, end: float) -> tuple[Samples, int]:
     import av
 
-    with path.open("rb") as file, av.open(file, "r") as container:
+    with open_container(path) as container:
         stream = container.streams.audio[0]
         head = next(frames := container.decode(stream))
         origin, rate = head.time or 0.0, head.sample_rate
@@ -42,13 +42,19 @@ def _from_container(path: Path, start: float, end: float) -> tuple[Samples, int]
         return np.concatenate(blocks)[first:last], rate
 
 
+def _from_any(path: Path, start: float, end: float) -> tuple[Samples, int]:
+    try:
+        return _from_sound_file(path, start, end)
+    except soundfile.LibsndfileError:
+        return _from_container(path, start, end)
+
+
 def read_excerpt(path: Path, start: float, seconds: float, sample_rate: int) -> Samples:
     """Mono, and shorter than asked where the file ends first."""
+    # libsndfile silently stops early in some MP3s.
+    read = _from_container if path.suffix.lower() == ".mp3" else _from_any
     try:
-        samples, rate = _from_sound_file(path, start, start + seconds)
-    except soundfile.LibsndfileError:
-        try:
-            samples, rate = _from_container(path, start, start + seconds)
-        except (ValueError, LookupError, EOFError, StopIteration) as error:
-            raise InputError(f"{path}: cannot be read as audio from {start:.3f} s") from error
+        samples, rate = read(path, start, start + seconds)
+    except (ValueError, LookupError, EOFError, StopIteration) as error:
+        raise InputError(f"{path}: cannot be read as audio from {start:.3f} s") from error
     return samples if rate == sample_rate else soxr.resample(samples, rate, sample_rate)
