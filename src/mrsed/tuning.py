@@ -51,15 +51,16 @@ def fit_decoder(settings: DecoderSettings, scores: Scores, reference: Labels) ->
     thresholds = [settings.threshold]
     if "threshold" in settings.tune:
         thresholds = sorted(THRESHOLDS, key=lambda each: round(abs(each - settings.threshold), 6))
-    typical = (reference["offset"] - reference["onset"]).groupby(reference["event_label"]).median()
-    seconds = typical.reindex(scores.classes).fillna(1).clip(0.001, _LONGEST_TYPICAL_SECONDS)
+    durations = reference["offset"] - reference["onset"]
+    typical = durations.groupby(reference["event_label"]).median().reindex(scores.classes)
+    seconds = typical.fillna(1).clip(0.001, _LONGEST_TYPICAL_SECONDS)
     candidates = [_candidate_rules(settings, each) for each in seconds]  # by class
     sweeps = [
         threshold_sweep(scores, reference, rules, thresholds) for rules in zip(*candidates, strict=True)
     ]
     f1 = np.stack(sweeps, axis=1).round(12)
     rules = dict.fromkeys(scores.classes, settings.untuned())
-    for label in np.flatnonzero(typical.reindex(scores.classes).notna()).tolist():
+    for label in np.flatnonzero(typical.notna()).tolist():
         name = scores.classes[label]
         threshold, candidate = np.unravel_index(f1[..., label].argmax(), f1.shape[:2])
         rules[name] = candidates[label][candidate].model_copy(update={"threshold": thresholds[threshold]})
