@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from mrsed.corpora.synthesis.settings import locate
-from mrsed.corpora.synthesis.soundbank import by_class, checked_sounds, refuse, write_index
+from mrsed.corpora.synthesis.soundbank import by_class, checked_sounds, write_index
+from mrsed.errors import refuse
 from mrsed.files import read_json
 from mrsed.steps.run import log, run
 

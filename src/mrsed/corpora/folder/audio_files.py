@@ -7,8 +7,7 @@ import soundfile
 
 from mrsed.audio import checked_duration, stream_audio
 from mrsed.corpora.folder.recording import Recording, read_header
-from mrsed.corpora.synthesis.soundbank import refuse
-from mrsed.errors import InputError
+from mrsed.errors import InputError, refuse
 from mrsed.progress import progress
 
 

@@ -10,8 +10,7 @@ from mrsed.corpora.folder.label_files import read_label_files
 from mrsed.corpora.folder.paths import by_place, guessed_sounds, in_folders_of
 from mrsed.corpora.folder.recording import Kind, Recording, some
 from mrsed.corpora.synthesis.layout import files_under
-from mrsed.corpora.synthesis.soundbank import refuse
-from mrsed.errors import InputError
+from mrsed.errors import InputError, refuse
 from mrsed.labels.reader import is_label_file
 
 INDEX = "index.tsv"  # of source recordings

@@ -11,8 +11,8 @@ from pydantic import BaseModel, Field, TypeAdapter, model_validator
 from mrsed.corpora.synthesis.placement import Placement, cut_at_end, latest_onset, pick, polyphony
 from mrsed.corpora.synthesis.scene_labels import SHORTEST_EVENT_MS, class_of
 from mrsed.corpora.synthesis.settings import CooccurrenceScenes, locate
-from mrsed.corpora.synthesis.soundbank import Sound, backgrounds, by_class, refuse
-from mrsed.errors import InputError
+from mrsed.corpora.synthesis.soundbank import Sound, backgrounds, by_class
+from mrsed.errors import InputError, refuse
 from mrsed.labels.sheet import read_text
 from mrsed.settings import naming
 

@@ -5,9 +5,9 @@ from pathlib import Path
 from unicodedata import normalize
 
 from mrsed.corpora.synthesis.layout import BACKGROUND, FOREGROUND
-from mrsed.corpora.synthesis.soundbank import Sound, backgrounds, by_class, refuse
+from mrsed.corpora.synthesis.soundbank import Sound, backgrounds, by_class
 from mrsed.digests import digest
-from mrsed.errors import InputError
+from mrsed.errors import InputError, refuse
 from mrsed.labels.sheet import find_header, read_text
 
 _COLUMNS = {"filename": ["path"], "source_id": ["source id"]}

@@ -9,7 +9,7 @@ import pandas as pd
 from mrsed.audio import checked_duration
 from mrsed.corpora.synthesis.layout import BACKGROUND, FOREGROUND, class_folders, sound_files, sounds_under
 from mrsed.corpora.synthesis.scene_labels import class_of
-from mrsed.errors import InputError
+from mrsed.errors import InputError, refuse
 from mrsed.progress import progress
 from mrsed.tsv import read_tsv, write_tsv
 
@@ -24,12 +24,6 @@ class Sound(NamedTuple):
     @property
     def label(self) -> str:
         return class_of(self.folder)
-
-
-def refuse(summary: str, faults: Iterable[str]) -> None:
-    """Raise all the faults as one error, if there are any."""
-    if listed := "".join(f"\n  {fault}" for fault in faults):
-        raise InputError(f"{summary}:{listed}")
 
 
 def _layout_faults(soundbank: Path) -> Iterator[str]:
