@@ -4,8 +4,8 @@ from pathlib import Path
 
 from snakemake.utils import min_version
 
-from mrsed.planning import plan_of_run
-from mrsed.staleness import distrust_stale_results
+from mrsed.workflow.startup import plan_of_run
+from mrsed.workflow.staleness import distrust_stale_results
 
 min_version("9.27")
 distrust_stale_results()

@@ -19,13 +19,13 @@ import soundfile
 import torch
 
 from mrsed import Detector
-from mrsed.audio import read_audio
+from mrsed.core.audio import read_audio
+from mrsed.core.events import read_labels
+from mrsed.core.manifest import read_clips
 from mrsed.corpora.synthesis.layout import BACKGROUND, sounds_under
-from mrsed.detection.decoding import before_threshold
-from mrsed.detection.settings import THRESHOLDS
+from mrsed.decoding.decode import before_threshold
+from mrsed.decoding.settings import THRESHOLDS
 from mrsed.detector.scoring import Recording
-from mrsed.events import read_labels
-from mrsed.manifest import read_clips
 from mrsed.model.device import keep_freed_memory
 
 with warnings.catch_warnings(action="ignore"):  # the evaluators use deprecated calls

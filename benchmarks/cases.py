@@ -15,16 +15,17 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.special import expit
 from scoring_oracles import plain_sed_eval
 
-from mrsed import Detector, tuning
-from mrsed.audio import read_audio, write_audio
-from mrsed.detection.settings import THRESHOLDS, Decoder, MedianRule
-from mrsed.events import label_table
+from mrsed import Detector
+from mrsed.core.audio import read_audio, write_audio
+from mrsed.core.events import label_table
+from mrsed.core.manifest import clip_table
+from mrsed.core.scores import Scores
+from mrsed.decoding import tuning
+from mrsed.decoding.settings import THRESHOLDS, Decoder, MedianRule
 from mrsed.features.cache import FeatureCache
 from mrsed.features.extraction import extract_features
-from mrsed.manifest import clip_table
 from mrsed.model.device import Device
 from mrsed.model.network import CRNN
-from mrsed.scores import Scores
 from mrsed.training.data import TrainingData
 from mrsed.training.mean_teacher import MeanTeacher
 

@@ -19,13 +19,13 @@ from plain_model import PlainCRNN, plain_loss
 from scoring_oracles import plain_sed_eval
 from torch.utils.data import DataLoader, Dataset
 
+from mrsed.core.events import label_table
+from mrsed.core.manifest import clip_table
 from mrsed.corpora.settings import TRAINING_SPLITS
-from mrsed.events import label_table
 from mrsed.features.cache import FeatureCache, write_cache
 from mrsed.features.levels import LEVELS_PER_DB
-from mrsed.gpus import JOBS_A_GPU
-from mrsed.manifest import clip_table
 from mrsed.model.device import best_device
+from mrsed.model.gpus import JOBS_A_GPU
 from mrsed.training.data import TrainingData
 from mrsed.training.loop import train
 

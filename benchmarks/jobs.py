@@ -22,16 +22,16 @@ from detectors import detector_of
 from made_results import Made, plan_with
 from soundbanks import make_soundbank, noise, save
 
-from mrsed.cli.run import snakemake_command
+from mrsed.core.events import label_table, write_labels
+from mrsed.core.tsv import write_tsv
 from mrsed.corpora.synthesis.settings import SplitSettings
 from mrsed.corpora.synthesis.soundbank import checked_sounds, write_index
-from mrsed.events import label_table, write_labels
 from mrsed.model.network import CRNN
-from mrsed.report.catalogue import REPORTED
+from mrsed.results.catalogue import REPORTED
 from mrsed.results.provenance import write_sidecar
 from mrsed.results.sources import Sources
-from mrsed.steps import score_f1
-from mrsed.tsv import write_tsv
+from mrsed.workflow.launch import snakemake_command
+from mrsed.workflow.steps import score_f1
 
 MRSED = [sys.executable, "-c", "from mrsed.cli.main import app; app()"]
 CLASSES = list("abcdefghij")
@@ -47,7 +47,7 @@ print(time.perf_counter() - started, used.ru_utime + used.ru_stime, used.ru_maxr
 
 
 def step(name, **options):
-    command = [sys.executable, "-m", f"mrsed.steps.{name}", "--log", "job.log"]
+    command = [sys.executable, "-m", f"mrsed.workflow.steps.{name}", "--log", "job.log"]
     for option, value in options.items():
         command += [f"--{option}", *(value if isinstance(value, list) else [value])]
     return command

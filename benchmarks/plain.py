@@ -7,7 +7,7 @@ from plain_model import PlainCRNN, plain_loss
 from scipy.ndimage import median_filter
 from scipy.special import expit, logit
 
-from mrsed.events import label_table
+from mrsed.core.events import label_table
 from mrsed.features.windows import first_frames, join_windows
 
 

@@ -18,19 +18,19 @@ import torch
 import yaml
 from torch.utils._pytree import tree_map_only
 
+from mrsed.core.events import IndexedEvents, read_labels
+from mrsed.core.files import read_json
 from mrsed.corpora.settings import TRAINING_SPLITS
-from mrsed.detection.median import SmoothedScores
-from mrsed.events import IndexedEvents, read_labels
+from mrsed.decoding.median import SmoothedScores
 from mrsed.features.cache import FeatureCache
-from mrsed.files import read_json
 from mrsed.metrics.matching import match_events
 from mrsed.model import storage
 from mrsed.model.device import Device, best_device, keep_freed_memory
 from mrsed.model.inference import score_recordings
 from mrsed.model.network import CRNN
-from mrsed.plan import load_plan
 from mrsed.training.data import TrainingData
 from mrsed.training.loop import train
+from mrsed.workflow.plan import load_plan
 
 
 def through_float32(kernel, keys, first, *others):

@@ -4,7 +4,7 @@ import torch
 from recordings import TONES
 
 from mrsed import Detector
-from mrsed.detection.settings import Decoder, MedianRule
+from mrsed.decoding.settings import Decoder, MedianRule
 from mrsed.features.mel import MelSpectrogram
 from mrsed.features.settings import Resolution
 from mrsed.model.device import Device

@@ -6,17 +6,17 @@ import numpy as np
 import yaml
 from snakemake.utils import update_config
 
+from mrsed.core.events import label_table, write_labels
+from mrsed.core.files import write_json
+from mrsed.core.manifest import clip_table, write_clips
+from mrsed.core.scores import Scores, write_scores
+from mrsed.core.tsv import read_tsv
 from mrsed.corpora.settings import SPLITS
-from mrsed.detection.settings import Decoder, MedianRule
-from mrsed.events import label_table, write_labels
-from mrsed.files import write_json
-from mrsed.manifest import clip_table, write_clips
-from mrsed.plan import load_plan
-from mrsed.report.catalogue import RESULTS
-from mrsed.report.planning import inputs_of, subject_of
-from mrsed.scores import Scores, write_scores
-from mrsed.steps import figure, score_f1, score_psds, score_recall, table
-from mrsed.tsv import read_tsv
+from mrsed.decoding.settings import Decoder, MedianRule
+from mrsed.results.catalogue import RESULTS
+from mrsed.workflow.plan import load_plan
+from mrsed.workflow.result_jobs import inputs_of, subject_of
+from mrsed.workflow.steps import figure, score_f1, score_psds, score_recall, table
 
 FRAME_SECONDS = 0.1
 CLIP_SECONDS = 10.0

@@ -5,18 +5,18 @@ from pathlib import Path
 import numpy as np
 import yaml
 
-from mrsed.audio import write_audio
-from mrsed.events import label_table
+from mrsed.core.audio import write_audio
+from mrsed.core.events import label_table
+from mrsed.core.manifest import clip_table
 from mrsed.features.cache import FeatureCache, write_cache
 from mrsed.features.extraction import extract_features
 from mrsed.features.mel import MelSpectrogram
 from mrsed.features.settings import FrontEnd
-from mrsed.manifest import clip_table
 from mrsed.model.settings import Architecture, NetworkSettings
-from mrsed.plan import load_plan
 from mrsed.training.data import TrainingData
 from mrsed.training.mixing import Mixer
 from mrsed.training.recipe import Recipe, Training
+from mrsed.workflow.plan import load_plan
 
 ROOT = Path(__file__).parent.parent
 RESOLUTIONS = ["T++", "T+", "BS", "F+", "F++"]

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from desed_sites import StandIn
 
-from mrsed.cli.run import snakemake_command
+from mrsed.workflow.launch import snakemake_command
 
 folder = Path(sys.argv[1]).resolve()
 folder.mkdir(parents=True, exist_ok=True)

@@ -4,7 +4,7 @@ import pandas as pd
 import sed_eval
 from hypothesis import strategies as st
 
-from mrsed.events import label_table
+from mrsed.core.events import label_table
 
 FILES = ["a.wav", "b.wav"]
 CLASSES = ["Cat", "Dog"]

@@ -4,10 +4,10 @@ import pytest
 from folders import make
 from workflows import Folder, by_rule, small_config
 
+from mrsed.core.files import read_json
+from mrsed.core.manifest import read_clips
+from mrsed.core.tsv import read_tsv
 from mrsed.corpora.synthesis.soundbank import read_index
-from mrsed.files import read_json
-from mrsed.manifest import read_clips
-from mrsed.tsv import read_tsv
 
 TABLE = "results/small/ablation.tsv"
 ROWS = {"stored scenes": "small", "fresh scenes": "fresh"}

@@ -6,8 +6,8 @@ import pytest
 import soundfile
 from recordings import encode, tones
 
-from mrsed.audio import checked_duration, read_audio, stream_array
-from mrsed.corpora.synthesis.excerpts import read_excerpt
+from mrsed.core.audio import checked_duration, read_audio, stream_array
+from mrsed.core.excerpts import read_excerpt
 from mrsed.errors import InputError
 
 

@@ -11,11 +11,11 @@ import pytest
 import yaml
 from workflows import PROJECT, TABLE, Folder, by_rule, jobs_in, pairs, small_config
 
-from mrsed import resources
-from mrsed.gpus import JOBS_A_GPU, visible_gpus
-from mrsed.manifest import clip_table, write_clips
-from mrsed.plan import load_plan
-from mrsed.planning import plan_of_run
+from mrsed.core.manifest import clip_table, write_clips
+from mrsed.model.gpus import JOBS_A_GPU, visible_gpus
+from mrsed.workflow import resources
+from mrsed.workflow.plan import load_plan
+from mrsed.workflow.startup import plan_of_run
 
 DESED_HOURS = {"weak": 4.4, "unlabelled": 40, "strong": 7.2}
 
@@ -104,7 +104,7 @@ def two_gpus(tmp_path, monkeypatch):
 def test_four_jobs_spread_over_two_gpus_and_a_killed_one_frees_its_place(two_gpus):
     def job():
         program = (
-            "import os, mrsed.gpus as g; g.claim_gpu(); print(os.environ['CUDA_VISIBLE_DEVICES']); input()"
+            "import os,mrsed.model.gpus as g;g.claim_gpu();print(os.getenv('CUDA_VISIBLE_DEVICES'));input()"
         )
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         return subprocess.Popen([sys.executable, "-u", "-c", program], text=True, **pipes)

@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 from mrsed.cli import run
 from mrsed.cli.main import app
 from mrsed.errors import InputError
+from mrsed.workflow import launch
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -55,13 +56,13 @@ def test_run_passes_every_argument_through(monkeypatch):
 
 def test_profiles_are_found_in_the_working_directory_and_then_in_the_wheel(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(run, "_PACKAGE", tmp_path / "mrsed")
+    monkeypatch.setattr(launch, "_PACKAGE", tmp_path / "mrsed")
     packaged = tmp_path / "mrsed/packaged/profiles/slurm"
     packaged.mkdir(parents=True)
-    assert run.snakemake_command(["--workflow-profile", "profiles/slurm"])[-1] == str(packaged)
-    assert run.snakemake_command(["--workflow-profile=slurm"])[-1] == f"--workflow-profile={packaged}"
-    assert run.snakemake_command(["--workflow-profile", "none"])[-1] == "none"
+    assert launch.snakemake_command(["--workflow-profile", "profiles/slurm"])[-1] == str(packaged)
+    assert launch.snakemake_command(["--workflow-profile=slurm"])[-1] == f"--workflow-profile={packaged}"
+    assert launch.snakemake_command(["--workflow-profile", "none"])[-1] == "none"
     with pytest.raises(InputError, match=r"slrum: no such .* profiles/slurm"):
-        run.snakemake_command(["--workflow-profile", "profiles/slrum"])
+        launch.snakemake_command(["--workflow-profile", "profiles/slrum"])
     Path("profiles/slurm").mkdir(parents=True)
-    assert run.snakemake_command(["--workflow-profile", "profiles/slurm"])[-1] == "profiles/slurm"
+    assert launch.snakemake_command(["--workflow-profile", "profiles/slurm"])[-1] == "profiles/slurm"

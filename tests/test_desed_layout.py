@@ -6,6 +6,8 @@ import pytest
 from desed_sites import BACKGROUNDS, GONE, LISTS, SIZES, StandIn, closed_port, put, wav
 from pydantic import ValidationError
 
+from mrsed.core.events import read_labels, timed_events
+from mrsed.core.manifest import read_clips
 from mrsed.corpora.desed.download import Unreachable
 from mrsed.corpora.desed.layout import INGREDIENTS, Layout, clip_names
 from mrsed.corpora.desed.missing import read_missing
@@ -13,9 +15,7 @@ from mrsed.corpora.desed.pending import announcement, ingredient_cost
 from mrsed.corpora.desed.settings import DesedCorpus
 from mrsed.corpora.settings import SPLITS
 from mrsed.errors import InputError
-from mrsed.events import read_labels, timed_events
-from mrsed.manifest import read_clips
-from mrsed.steps import desed_clips, desed_fetch, desed_ingredient, desed_labels, desed_render
+from mrsed.workflow.steps import desed_clips, desed_fetch, desed_ingredient, desed_labels, desed_render
 
 
 @pytest.fixture

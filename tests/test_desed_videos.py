@@ -13,7 +13,7 @@ from mrsed.corpora.desed.missing import read_missing
 from mrsed.corpora.desed.settings import DesedCorpus, Sites
 from mrsed.corpora.desed.youtube import SAMPLE_RATE, Refusal, VideoSite, cause_of
 from mrsed.errors import InputError
-from mrsed.steps import desed_fetch
+from mrsed.workflow.steps import desed_fetch
 
 
 @pytest.fixture(scope="module")

@@ -8,10 +8,10 @@ import pytest
 from desed_sites import GONE, LISTS, StandIn, closed_port, put, scene_events
 from workflows import Folder
 
+from mrsed.core.events import read_labels
+from mrsed.core.manifest import read_clips
 from mrsed.corpora.desed.layout import CLASS_NAMES
 from mrsed.corpora.settings import SPLITS
-from mrsed.events import read_labels
-from mrsed.manifest import read_clips
 
 CORPUS = Path("results/corpora/desed")
 DESCRIPTION = [CORPUS / "classes.json", CORPUS / "about.json"]

@@ -6,20 +6,20 @@ from hypothesis import strategies as st
 from networks import RESOLUTIONS, paper_training
 from scipy.special import expit, logit
 
-from mrsed.audio import write_audio
-from mrsed.detection.decoding import decode
-from mrsed.detection.fusion import fuse
-from mrsed.detection.median import median_frames
-from mrsed.detection.settings import Decoder, EventsFirstRule, EventsFirstSettings, MedianRule, MedianSettings
-from mrsed.events import label_table
+from mrsed.core.audio import write_audio
+from mrsed.core.events import label_table
+from mrsed.core.manifest import clip_table
+from mrsed.core.scores import Scores, frame_counts, read_scores, write_scores
+from mrsed.decoding.decode import decode
+from mrsed.decoding.fusion import fuse
+from mrsed.decoding.median import median_frames
+from mrsed.decoding.settings import Decoder, EventsFirstRule, EventsFirstSettings, MedianRule, MedianSettings
+from mrsed.decoding.tuning import fit_decoder
 from mrsed.features.cache import FeatureCache
 from mrsed.features.extraction import extract_features
-from mrsed.manifest import clip_table
 from mrsed.model.device import Device
 from mrsed.model.inference import score_recordings
 from mrsed.model.network import CRNN
-from mrsed.scores import Scores, frame_counts, read_scores, write_scores
-from mrsed.tuning import fit_decoder
 
 DURATIONS = st.lists(
     st.integers(1, 3000).map(lambda milliseconds: milliseconds / 1000), min_size=1, max_size=4

@@ -13,20 +13,20 @@ from hypothesis import strategies as st
 from recordings import tones
 
 from mrsed import Detector
-from mrsed.detection.settings import Decoder, EventsFirstRule, MedianRule
+from mrsed.core.events import COLUMNS, read_labels
+from mrsed.core.files import write_json
+from mrsed.core.manifest import clip_table, write_clips
+from mrsed.core.scores import read_scores
+from mrsed.decoding.settings import Decoder, EventsFirstRule, MedianRule
 from mrsed.detector import scoring
 from mrsed.detector.scoring import Recording
 from mrsed.detector.store import WindowScores
 from mrsed.errors import InputError
-from mrsed.events import COLUMNS, read_labels
 from mrsed.features.mel import MelSpectrogram
-from mrsed.files import write_json
-from mrsed.manifest import clip_table, write_clips
 from mrsed.model import network as network_module
 from mrsed.model import storage
 from mrsed.model.settings import Architecture
-from mrsed.scores import read_scores
-from mrsed.steps import decode, export_detector, features, fuse, predict
+from mrsed.workflow.steps import decode, export_detector, features, fuse, predict
 
 EVENTS = [(0.5, 1.0, "high"), (1.2, 7.3, "low"), (4.0, 4.4, "high"), (8.6, 9.0, "low")]
 

@@ -4,11 +4,11 @@ import pytest
 from made_results import Made
 from scipy.stats import binom
 
-from mrsed.events import IndexedEvents, label_table
+from mrsed.core.events import IndexedEvents, label_table
 from mrsed.metrics.psds import psds_scores
 from mrsed.results.psds_counts import PsdsCounts
 from mrsed.results.sidecar import read_sidecar
-from mrsed.tables.show import readable
+from mrsed.results.tables.show import readable
 
 DOGS = [(f"{number}.wav", 1, 2, "Dog") for number in range(100)]
 

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from scoring_oracles import CLASSES, events_in, plain_sed_eval, random_events
 
+from mrsed.core.events import label_table
 from mrsed.errors import InputError
-from mrsed.events import label_table
 from mrsed.metrics.f1 import event_scores, segment_scores
 
 both_kinds = pytest.mark.parametrize("score", [event_scores, segment_scores])

@@ -14,12 +14,12 @@ import torch
 from kills import build_under_fire, kill, wait_for
 from workflows import MODEL, TABLE, Folder, small_config
 
-from mrsed.audio import write_audio
+from mrsed.core.audio import write_audio
+from mrsed.core.files import write_text
+from mrsed.core.scores import Scores, write_scores
 from mrsed.errors import InputError
 from mrsed.features.cache import FeatureCache
-from mrsed.files import write_text
 from mrsed.model import storage
-from mrsed.scores import Scores, write_scores
 
 CACHE = "results/corpora/small/strong/features/BS.h5"
 
@@ -116,8 +116,8 @@ def test_a_write_with_no_room_names_the_file_and_keeps_the_old_one(tmp_path, nam
 
 SLOW_STEP = """
 from pathlib import Path
-from mrsed.files import atomic
-from mrsed.steps.run import run
+from mrsed.core.files import atomic
+from mrsed.workflow.steps.run import run
 
 def main(text: str, output: Path) -> None:
     with atomic(output) as partial:
@@ -165,7 +165,7 @@ def test_a_job_that_outlived_its_run_cannot_overwrite_its_successor(slow_step, t
 
 def test_a_job_refuses_code_that_changed_after_planning(tmp_path, monkeypatch):
     monkeypatch.setenv("MRSED_CODE_mrsed_steps_copy_files", "another digest")
-    step = [sys.executable, "-m", "mrsed.steps.copy_files", "--log=log", "--originals", "--copies"]
+    step = [sys.executable, "-m", "mrsed.workflow.steps.copy_files", "--log=log", "--originals", "--copies"]
     done = subprocess.run(step, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 1
     assert "changed after this run began" in done.stderr

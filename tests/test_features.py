@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from networks import RESOLUTIONS, SMALL_FRONT_END, paper_training
 
-from mrsed.audio import write_audio
+from mrsed.core.audio import write_audio
+from mrsed.core.manifest import clip_table
 from mrsed.errors import InputError
 from mrsed.features.cache import FeatureCache
 from mrsed.features.extraction import extract_features
@@ -14,7 +15,6 @@ from mrsed.features.levels import LEVELS_PER_DB, SILENCE_DB
 from mrsed.features.mel import MelSpectrogram
 from mrsed.features.settings import FrontEnd
 from mrsed.features.windows import WindowCutter, first_frames, join_windows
-from mrsed.manifest import clip_table
 from mrsed.model.device import Device
 from mrsed.model.network import CRNN
 

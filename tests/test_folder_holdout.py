@@ -11,15 +11,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from soundbanks import RATE, noise, save, tone
 
-from mrsed.audio import read_audio
+from mrsed.core.audio import read_audio
+from mrsed.core.events import read_labels
+from mrsed.core.manifest import read_clips
 from mrsed.corpora.folder.holdout import hold_out
 from mrsed.corpora.folder.recording import Kind, Recording
 from mrsed.corpora.folder.settings import SurveySettings
 from mrsed.corpora.folder.soundbank import write_soundbank
 from mrsed.corpora.settings import CorpusSettings
-from mrsed.events import read_labels
-from mrsed.manifest import read_clips
-from mrsed.steps import folder_clips, folder_labels
+from mrsed.workflow.steps import folder_clips, folder_labels
 
 
 def held(root):

@@ -12,9 +12,9 @@ from graphs import PretendGpu, Recording, pretend_cuda_graphs, tensors_in
 from networks import CLASSES, ROOT, small_training, tone_data
 from torch.testing import assert_close
 
-from mrsed.gpus import JOBS_A_GPU
 from mrsed.model import storage
 from mrsed.model.device import Device
+from mrsed.model.gpus import JOBS_A_GPU
 from mrsed.training.adam import Adam
 from mrsed.training.loop import train
 from mrsed.training.mean_teacher import MeanTeacher

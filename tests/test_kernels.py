@@ -8,7 +8,6 @@ import torch
 from networks import CLASSES, small_training
 from torch import nn
 
-from mrsed import native
 from mrsed.model.block import Block
 from mrsed.model.device import Device
 from mrsed.model.kernels import algebra
@@ -16,6 +15,7 @@ from mrsed.model.kernels.blocks import run_blocks
 from mrsed.model.kernels.recurrence import run_gru
 from mrsed.model.network import CRNN
 from mrsed.model.settings import Architecture
+from mrsed.native import compiler
 
 
 @pytest.fixture
@@ -28,10 +28,10 @@ def set_threads():
 @pytest.fixture
 def lanes(request, monkeypatch):
     """LLVM splits vectors that are too wide, so every processor can run the code of AVX-512."""
-    monkeypatch.setattr(native, "WIDEST_LANES", request.param)
-    native._compile.cache_clear()
+    monkeypatch.setattr(compiler, "WIDEST_LANES", request.param)
+    compiler._compile.cache_clear()
     yield
-    native._compile.cache_clear()
+    compiler._compile.cache_clear()
 
 
 def assert_near(ours, theirs):
@@ -97,7 +97,7 @@ def test_the_gru_is_pytorchs(lanes, set_threads, units):
         assert_near(ours, theirs)
 
 
-@native.kernel
+@compiler.kernel
 def sigmoids(thread, x, out, vectors):
     for vector in thread.share(vectors):
         out[8 * vector] = algebra.sigmoid(x[8 * vector, 8])
@@ -117,7 +117,7 @@ def test_a_kernel_refuses_a_tensor_that_it_would_misread():
 
 def test_threads_may_compile_and_score_at_once():
     network, batches = CRNN(small_training().network, CLASSES).eval(), 20 * torch.randn(4, 3, 81, 8)
-    native._compile.cache_clear()
+    compiler._compile.cache_clear()
     with ThreadPoolExecutor(4) as pool:
         scores = list(pool.map(torch.no_grad()(lambda batch: network.score(batch, compiled=True)), batches))
     assert_near(scores, map(network.score, batches))
@@ -135,6 +135,6 @@ def test_autocast_leaves_the_kernels_in_float32():
 )
 def test_training_compiles_unless_the_batch_is_tiny_or_the_widths_do_not_fit(filters, frames, compiles):
     network = CRNN(small_training(architecture={"filters": filters}).network, CLASSES)
-    native._compile.cache_clear()
+    compiler._compile.cache_clear()
     network(torch.randn(2, frames, 8))
-    assert bool(native._compile.cache_info().currsize) == compiles
+    assert bool(compiler._compile.cache_info().currsize) == compiles

@@ -6,8 +6,8 @@ from crowsetta.formats.seq import AudSeq
 from dcase_util.containers import MetaDataContainer
 from pandas.testing import assert_frame_equal
 
+from mrsed.core.events import COLUMNS, label_table, timed_events
 from mrsed.errors import InputError
-from mrsed.events import COLUMNS, label_table, timed_events
 from mrsed.labels.formats import format_events, write_per_recording
 from mrsed.labels.names import match_recordings
 from mrsed.labels.reader import read_user_labels

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
+from mrsed.core.events import label_table, timed_events, write_labels
 from mrsed.errors import InputError
-from mrsed.events import label_table, timed_events, write_labels
 from mrsed.labels import sheet
 from mrsed.labels.reader import read_durations, read_user_labels
 

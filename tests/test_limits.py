@@ -11,10 +11,10 @@ import yaml
 from snakemake.utils import update_config
 from workflows import PROJECT
 
+from mrsed.core.manifest import clip_table, write_clips
 from mrsed.errors import InputError
 from mrsed.features.cache import FeatureCache
-from mrsed.manifest import clip_table, write_clips
-from mrsed.plan import load_plan
+from mrsed.workflow.plan import load_plan
 
 
 def plan_with(changes):
@@ -62,7 +62,7 @@ def test_the_features_of_a_recording_larger_than_the_memory_cap(tmp_path, monkey
         resource.setrlimit(resource.RLIMIT_CPU, (120, 120))
 
     settings = plan_with({}).front_end("desed", "BS").model_dump_json()
-    step = [sys.executable, "-m", "mrsed.steps.features", "--log=log", f"--settings={settings}"]
+    step = [sys.executable, "-m", "mrsed.workflow.steps.features", "--log=log", f"--settings={settings}"]
     subprocess.run([*step, "--clips=clips.tsv", "--cache=BS.h5"], cwd=tmp_path, preexec_fn=capped, check=True)
     audio.unlink()
     assert len(FeatureCache(tmp_path / "BS.h5")) == 483

@@ -4,8 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scoring_oracles import CLASSES, FILES, events_in, plain_sed_eval, random_events
 
+from mrsed.core.events import IndexedEvents
 from mrsed.errors import InputError
-from mrsed.events import IndexedEvents
 from mrsed.metrics.matching import match_events
 
 

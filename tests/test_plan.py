@@ -6,7 +6,7 @@ from networks import default_config
 from snakemake.utils import update_config
 
 from mrsed.errors import InputError
-from mrsed.plan import load_plan
+from mrsed.workflow.plan import load_plan
 
 
 def plan_with(changes):

@@ -8,8 +8,8 @@ import pytest
 from psds_eval import PSDSEval
 from scoring_oracles import events_in
 
+from mrsed.core.events import label_table
 from mrsed.errors import InputError
-from mrsed.events import label_table
 from mrsed.metrics.psds import intersection_f1, psds_scores
 from mrsed.metrics.psds_evaluator import Evaluator
 from mrsed.metrics.settings import PSDS_SETTINGS

@@ -6,20 +6,20 @@ import pandas as pd
 import pytest
 from made_results import Made
 
+from mrsed.core.tsv import write_tsv
 from mrsed.corpora.desed.layout import CLASS_NAMES
-from mrsed.report.catalogue import REPORTED
-from mrsed.report.page import render
-from mrsed.report.published import PUBLISHED
+from mrsed.results.catalogue import REPORTED
 from mrsed.results.provenance import write_sidecar
+from mrsed.results.report.page import render
+from mrsed.results.report.published import PUBLISHED
 from mrsed.results.sidecar import read_sidecar
 from mrsed.results.sources import Sources
-from mrsed.tsv import write_tsv
 
 DOG, CAT = ("a.wav", 1, 2, "Dog"), ("b.wav", 3, 6, "Cat")
 
 
 def drawn(made, name):
-    return import_module(f"mrsed.{REPORTED[name].module}").draw(Sources(*made.job(name)))
+    return import_module(f"mrsed.results.{REPORTED[name].module}").draw(Sources(*made.job(name)))
 
 
 def lines(axes):

@@ -7,9 +7,9 @@ from networks import ROOT
 from workflows import Folder
 
 from mrsed import Detector
-from mrsed.events import read_labels
-from mrsed.files import read_json
-from mrsed.manifest import read_clips
+from mrsed.core.events import read_labels
+from mrsed.core.files import read_json
+from mrsed.core.manifest import read_clips
 
 TINY = yaml.safe_load((ROOT / "tests/tiny.yaml").read_text())
 # Two resolutions take every rule that five do.

@@ -107,7 +107,7 @@ def test_a_threshold_or_the_median_window_reruns_decoding(moved, change):
 
 
 def test_fusion_code_reruns_fusion(moved):
-    moved.append("src/mrsed/detection/fusion.py", "_MARGIN = 1e-6\n")
+    moved.append("src/mrsed/decoding/fusion.py", "_MARGIN = 1e-6\n")
     assert moved.reruns() == FUSION
 
 

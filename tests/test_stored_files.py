@@ -5,11 +5,11 @@ import pytest
 from networks import ROOT, small_training
 
 from mrsed import Detector
+from mrsed.core.scores import read_scores
 from mrsed.features.cache import FeatureCache
 from mrsed.model import storage
 from mrsed.model.device import Device
 from mrsed.model.inference import score_recordings
-from mrsed.scores import read_scores
 from mrsed.training.mean_teacher import MeanTeacher
 
 STORED = ROOT / "tests/format1"

@@ -7,8 +7,8 @@ import soundfile
 from scipy import signal
 from soundbanks import RATE, event, noise, save, tone, write_jams
 
-from mrsed.audio import read_audio
-from mrsed.corpora.synthesis.excerpts import read_excerpt
+from mrsed.core.audio import read_audio
+from mrsed.core.excerpts import read_excerpt
 from mrsed.corpora.synthesis.render import Renderer
 from mrsed.errors import InputError
 

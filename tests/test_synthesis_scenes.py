@@ -8,7 +8,10 @@ import pytest
 from numpy.random import RandomState
 from soundbanks import RATE, make_soundbank, noise, save, tone
 
-from mrsed.audio import read_audio
+from mrsed.core.audio import read_audio
+from mrsed.core.events import read_labels
+from mrsed.core.files import read_json
+from mrsed.core.manifest import read_clips
 from mrsed.corpora.settings import SPLITS
 from mrsed.corpora.synthesis.clips import make_clips
 from mrsed.corpora.synthesis.cooccurrence import CooccurrenceSampler, place
@@ -17,10 +20,7 @@ from mrsed.corpora.synthesis.settings import CooccurrenceScenes, SoundbankCorpus
 from mrsed.corpora.synthesis.soundbank import Sound, read_index
 from mrsed.corpora.synthesis.uniform import UniformSampler
 from mrsed.errors import InputError
-from mrsed.events import read_labels
-from mrsed.files import read_json
-from mrsed.manifest import read_clips
-from mrsed.steps import index_evaluation_soundbank, index_soundbank, synthesise
+from mrsed.workflow.steps import index_evaluation_soundbank, index_soundbank, synthesise
 
 
 def foreground(folder, seconds):

@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 from soundbanks import make_soundbank, save, tone
 
+from mrsed.core.folders import files_under
 from mrsed.corpora.synthesis.holdout import hold_out, recordings_by_name, recordings_by_table
-from mrsed.corpora.synthesis.layout import files_under
 from mrsed.corpora.synthesis.settings import SoundbankCorpus, locate
 from mrsed.corpora.synthesis.soundbank import Sound, checked_sounds
 from mrsed.errors import InputError

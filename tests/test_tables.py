@@ -7,20 +7,20 @@ from hypothesis import given
 from hypothesis import strategies as st
 from made_results import PATTERNS, Made, plan_with
 
-from mrsed.audio import write_audio
+from mrsed.core.audio import write_audio
+from mrsed.core.digests import imported_modules
+from mrsed.core.events import label_table
+from mrsed.core.files import write_json
+from mrsed.core.manifest import clip_table
 from mrsed.corpora.desed.layout import CLASS_NAMES
-from mrsed.digests import imported_modules
 from mrsed.errors import InputError
-from mrsed.events import label_table
 from mrsed.features.extraction import extract_features
-from mrsed.files import write_json
-from mrsed.manifest import clip_table
-from mrsed.report.catalogue import RESULTS
-from mrsed.report.planning import inputs_of, subject_of
+from mrsed.results.catalogue import RESULTS
 from mrsed.results.overlap import overlap_subsets
 from mrsed.results.sidecar import read_sidecar
-from mrsed.steps import time_detectors
-from mrsed.tables.show import readable
+from mrsed.results.tables.show import readable
+from mrsed.workflow.result_jobs import inputs_of, subject_of
+from mrsed.workflow.steps import time_detectors
 
 DOG, CAT, LATE_DOG = ("a.wav", 1, 2, "Dog"), ("b.wav", 3, 6, "Cat"), ("b.wav", 7, 8, "Dog")
 
@@ -227,9 +227,9 @@ def test_each_table_waits_for_no_more_than_it_needs():
 
 
 def test_no_result_depends_on_the_code_of_another():
-    modules = {f"mrsed.{result.module}" for result in RESULTS.values()}
-    for module in [*modules, "mrsed.steps.table", "mrsed.steps.figure"]:
-        assert imported_modules(module) & {*modules, "mrsed.report.catalogue"} <= {module}
+    modules = {f"mrsed.results.{result.module}" for result in RESULTS.values()}
+    for module in [*modules, "mrsed.workflow.steps.table", "mrsed.workflow.steps.figure"]:
+        assert imported_modules(module) & {*modules, "mrsed.results.catalogue"} <= {module}
 
 
 def test_a_change_of_config_reaches_only_the_tables_that_rest_on_it():

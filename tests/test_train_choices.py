@@ -5,13 +5,13 @@ import yaml
 from folders import corpus_of, make, make_calls, survey
 from soundbanks import noise, save, tone
 
-from mrsed.cli.run import workflow_folder
+from mrsed.autotrain.choices import NAME, TRIAL, Options, choose_config
+from mrsed.autotrain.findings import examine
+from mrsed.autotrain.held_out import score_tags
+from mrsed.core.events import label_table
 from mrsed.errors import InputError
-from mrsed.events import label_table
-from mrsed.plan import load_plan
-from mrsed.trainer.choices import NAME, TRIAL, Options, choose_config
-from mrsed.trainer.findings import examine
-from mrsed.trainer.held_out import score_tags
+from mrsed.workflow.launch import workflow_folder
+from mrsed.workflow.plan import load_plan
 
 CATALOGUE = load_plan(yaml.safe_load((workflow_folder() / "config.yaml").read_bytes()))
 

@@ -13,11 +13,11 @@ from typer.testing import CliRunner
 
 from mrsed import Detector
 from mrsed.cli.main import app
-from mrsed.cli.run import snakemake_command
 from mrsed.cli.work_folder import WorkFolder
-from mrsed.detection.settings import Decoder
+from mrsed.core.manifest import read_clips
+from mrsed.decoding.settings import Decoder
 from mrsed.errors import InputError
-from mrsed.manifest import read_clips
+from mrsed.workflow.launch import snakemake_command
 
 DETECTOR = "results/own/systems/own/run1/detector.pt"
 DECODER = "results/trial/systems/trial/run1/decoder.json"

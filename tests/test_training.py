@@ -9,8 +9,9 @@ from networks import CLASSES, small_training, tone_data
 from plain_model import PlainCRNN, plain_input, plain_loss
 from torch.testing import assert_close
 
+from mrsed.core.events import label_table
+from mrsed.core.tsv import read_tsv
 from mrsed.errors import InputError
-from mrsed.events import label_table
 from mrsed.model import storage
 from mrsed.model.device import Device
 from mrsed.training import mean_teacher
@@ -19,7 +20,6 @@ from mrsed.training.data import TrainingData
 from mrsed.training.loop import train
 from mrsed.training.mean_teacher import MeanTeacher
 from mrsed.training.recipe import Recipe
-from mrsed.tsv import read_tsv
 
 SUPERVISED = {"batch": {"weak": 0, "unlabelled": 0, "strong": 8}, "consistency_weight": 0}
 DEVICES = [

@@ -1,6 +1,6 @@
 __use_yte__: true
 __definitions__:
-  - from mrsed.gpus import JOBS_A_GPU, visible_gpus
+  - from mrsed.model.gpus import JOBS_A_GPU, visible_gpus
 
 cores: all
 ?if visible_gpus():

@@ -11,3 +11,10 @@ def refuse(summary: str, faults: Iterable[str]) -> None:
     """Raise all the faults as one error, if there are any."""
     if listed := "".join(f"\n  {fault}" for fault in faults):
         raise InputError(f"{summary}:{listed}")
+
+
+def some(names: Iterable[str], shown: int = 3) -> str:
+    """For messages."""
+    listed = list(dict.fromkeys(names))
+    rest = f" and {len(listed) - shown} more" if len(listed) > shown else ""
+    return ", ".join(listed[:shown]) + rest

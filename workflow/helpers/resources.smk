@@ -1,6 +1,6 @@
-# Memory, time and GPUs, for any scheduler. mrsed.resources has the figures.
+# Memory, time and GPUs, for any scheduler. mrsed.workflow.resources has the figures.
 
-from mrsed import resources as allowances
+from mrsed.workflow import resources as allowances
 
 
 def needs(estimate):

@@ -3,8 +3,8 @@
 import json
 from importlib.resources import files as package_files
 
-from mrsed.report.catalogue import REPORTED, RESULTS
-from mrsed.report.planning import inputs_of, subject_of
+from mrsed.results.catalogue import REPORTED, RESULTS
+from mrsed.workflow.result_jobs import inputs_of, subject_of
 
 # The kinds of file that a result may read.
 RESULT_INPUTS = {

@@ -8,8 +8,8 @@ from pathlib import Path
 from snakemake.settings.types import DeploymentMethod
 
 from mrsed.corpora.settings import SCORED_SPLITS, SPLITS, TRAINING_SPLITS
-from mrsed.digests import code_digest, digest, files_digest, planned_code_digest
-from mrsed.planning import plain_errors
+from mrsed.core.digests import code_digest, digest, files_digest, planned_code_digest
+from mrsed.workflow.startup import plain_errors
 
 CORPUS = "results/corpora/{corpus}"
 CLASSES = "results/corpora/{corpus}/classes.json"
@@ -38,12 +38,12 @@ CONDA = (
 
 def command(name):
     """Snakemake does not track a param that takes `output`, so Python may move."""
-    return lambda wc, output: f"{shlex.quote(sys.executable)} -m mrsed.steps.{name}"
+    return lambda wc, output: f"{shlex.quote(sys.executable)} -m mrsed.workflow.steps.{name}"
 
 
 def code(name):
     """As a param, reruns a job when the code that its step imports changes in meaning."""
-    return (planned_code_digest if workflow.is_main_process else code_digest)(f"mrsed.steps.{name}")
+    return (planned_code_digest if workflow.is_main_process else code_digest)(f"mrsed.workflow.steps.{name}")
 
 
 def step(name):

@@ -1,4 +1,4 @@
-# Tables, figures and the report. mrsed.report.catalogue lists them.
+# Tables, figures and the report. mrsed.results.catalogue lists them.
 
 
 include: "scoring.smk"
@@ -24,7 +24,7 @@ rule table:
         module=lambda wc: RESULTS[wc.result].module,
         subject=lambda wc: subject_of(PLAN, wc.experiment, RESULTS[wc.result]).model_dump_json(),
         inputs=lambda wc, input: json.dumps(dict(input.items())),
-        module_code=lambda wc: code_digest(f"mrsed.{RESULTS[wc.result].module}"),
+        module_code=lambda wc: code_digest(f"mrsed.results.{RESULTS[wc.result].module}"),
     shell:
         "{params.step} --log {log:q} --module {params.module} --subject {params.subject:q}"
         " --inputs {params.inputs:q} --output {output.result:q}"
@@ -53,7 +53,7 @@ rule experiment_report:
         **SMALL_NEEDS,
     params:
         **step("report"),
-        template=digest(package_files("mrsed.report").joinpath("page.html").read_text("utf-8")),
+        template=digest(package_files("mrsed.results.report").joinpath("page.html").read_text("utf-8")),
     shell:
         "{params.step} --log {log:q} --experiment {wildcards.experiment:q} --results {input:q} --output {output:q}"
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from mrsed.cli.detect import Model
-from mrsed.cli.outputs import check_outputs
+from mrsed.core.outputs import check_outputs
 
 
 def export(

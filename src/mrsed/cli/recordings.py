@@ -3,22 +3,18 @@
 import os
 import time
 from collections.abc import Iterator, Sequence
-from datetime import timedelta
 from itertools import chain
 from pathlib import Path
 
 import typer
 
-from mrsed.audio import AUDIO_SUFFIXES, Samples, is_audio, stream_audio
-from mrsed.corpora.synthesis.layout import files_under
+from mrsed.core.audio import AUDIO_SUFFIXES, Samples, is_audio, stream_audio
+from mrsed.core.folders import files_under
+from mrsed.core.progress import clock
 from mrsed.detector.scoring import Recording
 from mrsed.errors import InputError
 
 _REPORT_SECONDS = 5
-
-
-def clock(seconds: float) -> timedelta:
-    return timedelta(seconds=round(seconds))
 
 
 class Recordings:

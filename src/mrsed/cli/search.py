@@ -7,11 +7,12 @@ from pathlib import Path
 import pandas as pd
 import typer
 
-from mrsed.cli.outputs import check_outputs
-from mrsed.cli.recordings import Recordings, clock
+from mrsed.cli.recordings import Recordings
+from mrsed.core.files import write_text
+from mrsed.core.outputs import check_outputs
+from mrsed.core.progress import clock
 from mrsed.detector.detector import Detector
 from mrsed.errors import InputError
-from mrsed.files import write_text
 from mrsed.labels.formats import ONE_RECORDING_SUFFIXES, format_events, recording_paths, write_per_recording
 from mrsed.model.device import keep_freed_memory
 

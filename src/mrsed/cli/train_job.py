@@ -8,27 +8,27 @@ import typer
 import yaml
 from snakemake.utils import available_cpu_count
 
+from mrsed.autotrain.choices import NAME, TRIAL, Options, choose_config
+from mrsed.autotrain.estimate import expected_seconds
+from mrsed.autotrain.findings import examine
+from mrsed.autotrain.held_out import ClassScore, score_events, score_tags
 from mrsed.cli import train_report
-from mrsed.cli.outputs import check_outputs
-from mrsed.cli.run import workflow_folder
 from mrsed.cli.work_folder import WorkFolder
+from mrsed.core.events import read_labels
+from mrsed.core.files import read_json
+from mrsed.core.folders import files_under
+from mrsed.core.outputs import check_outputs
+from mrsed.core.settings import naming
 from mrsed.corpora.folder.recording import Kind
 from mrsed.corpora.folder.settings import FolderCorpus
 from mrsed.corpora.folder.survey import Survey, survey_folder
 from mrsed.corpora.settings import Split
-from mrsed.corpora.synthesis.layout import files_under
-from mrsed.detection.settings import Decoder
+from mrsed.decoding.settings import Decoder
 from mrsed.detector.detector import Detector
-from mrsed.events import read_labels
-from mrsed.files import read_json
 from mrsed.labels.reader import is_label_file
 from mrsed.model.device import best_device, keep_freed_memory
-from mrsed.plan import load_plan
-from mrsed.settings import naming
-from mrsed.trainer.choices import NAME, TRIAL, Options, choose_config
-from mrsed.trainer.estimate import expected_seconds
-from mrsed.trainer.findings import examine
-from mrsed.trainer.held_out import ClassScore, score_events, score_tags
+from mrsed.workflow.launch import workflow_folder
+from mrsed.workflow.plan import load_plan
 
 _MOST_THREADS = 16  # a network this small gains nothing from more
 _DETECTOR = f"results/{NAME}/systems/{NAME}/run1/detector.pt"

@@ -5,14 +5,15 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from statistics import mean
 
+from mrsed.autotrain.choices import classes_above
+from mrsed.autotrain.findings import Findings
+from mrsed.autotrain.held_out import ClassScore
 from mrsed.cli.columns import aligned
-from mrsed.cli.recordings import clock
-from mrsed.corpora.folder.recording import Kind, some
+from mrsed.core.progress import clock
+from mrsed.corpora.folder.recording import Kind
 from mrsed.corpora.folder.survey import Survey
+from mrsed.errors import some
 from mrsed.model.device import Device
-from mrsed.trainer.choices import classes_above
-from mrsed.trainer.findings import Findings
-from mrsed.trainer.held_out import ClassScore
 from mrsed.training.recipe import Training
 
 

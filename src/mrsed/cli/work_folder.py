@@ -12,11 +12,11 @@ from typing import Any
 import typer
 import yaml
 
-from mrsed.cli.run import snakemake_command
-from mrsed.digests import digest
+from mrsed.autotrain.choices import TRIAL
+from mrsed.core.digests import digest
+from mrsed.core.files import write_text
 from mrsed.errors import InputError
-from mrsed.files import write_text
-from mrsed.trainer.choices import TRIAL
+from mrsed.workflow.launch import snakemake_command
 
 _LOCK = ".mrsed-train"  # also marks the folder as ours to delete
 _STAGES = {

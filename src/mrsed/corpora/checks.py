@@ -3,8 +3,8 @@
 from collections.abc import Callable, Collection, Iterable
 from typing import TypeVar
 
+from mrsed.core.progress import progress
 from mrsed.errors import InputError, refuse
-from mrsed.progress import progress
 
 File = TypeVar("File")
 Found = TypeVar("Found")

@@ -7,7 +7,7 @@ import numpy as np
 import numpy.typing as npt
 from numpy.random import Generator
 
-from mrsed.audio import write_audio
+from mrsed.core.audio import write_audio
 
 SAMPLE_RATE = 16_000
 SOUNDS_PER_CLASS = 60

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import Field
 
-from mrsed.settings import Settings
+from mrsed.core.settings import Settings
 
 Split = Literal["weak", "unlabelled", "strong", "validation", "evaluation"]
 SPLITS: tuple[Split, ...] = get_args(Split)

@@ -10,16 +10,16 @@ import numpy.typing as npt
 import pandas as pd
 import torch
 
-from mrsed.audio import stream_array, stream_audio
-from mrsed.detection.decoding import decode
-from mrsed.detection.settings import Decoder
+from mrsed.core.audio import stream_array, stream_audio
+from mrsed.core.events import Events
+from mrsed.core.scores import Scores
+from mrsed.decoding.decode import decode
+from mrsed.decoding.settings import Decoder
 from mrsed.detector.scoring import Group, Recording, look_ahead, score_groups
 from mrsed.errors import InputError
-from mrsed.events import Events
 from mrsed.model import storage
 from mrsed.model.device import Device, best_device
 from mrsed.model.network import CRNN
-from mrsed.scores import Scores
 
 Audio: TypeAlias = str | PathLike[str] | npt.ArrayLike
 
@@ -34,7 +34,7 @@ class Detector:
         provenance: dict[str, Any] | None = None,
         device: Device | None = None,
     ) -> None:
-        if len({(each.classes, each.settings.front_end.sample_rate) for each in networks}) != 1:
+        if len({(each.classes, each.front_end.sample_rate) for each in networks}) != 1:
             raise ValueError("a detector needs networks with the same classes and sample rate")
         if set(decoder.rules) != set(networks[0].classes):
             raise ValueError("the decoder must have a rule for each class of the networks, and no other")
@@ -42,8 +42,8 @@ class Detector:
         self.networks = [network.to(self.device.name).eval() for network in networks]
         self.decoder, self.provenance = decoder, provenance or {}
         self.classes = networks[0].classes
-        self.sample_rate = networks[0].settings.front_end.sample_rate
-        self.frame_seconds = min(network.settings.front_end.score_seconds for network in networks)
+        self.sample_rate = networks[0].front_end.sample_rate
+        self.frame_seconds = min(network.front_end.score_seconds for network in networks)
 
     def __repr__(self) -> str:
         return f"<Detector of {', '.join(self.classes)} at {self.sample_rate} Hz>"

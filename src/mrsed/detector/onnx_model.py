@@ -12,12 +12,12 @@ import torch
 from onnx import helper, inliner, parser
 from torch import Tensor, nn
 
+from mrsed.core.files import atomic
 from mrsed.detector import onnx_steps
 from mrsed.detector.detector import Detector
 from mrsed.detector.onnx_steps import DOMAIN, OPSET
 from mrsed.features.levels import LEVELS_PER_DB
 from mrsed.features.mel import MelSpectrogram, decibels
-from mrsed.files import atomic
 from mrsed.model.network import CRNN
 
 
@@ -38,7 +38,7 @@ class _Clip(nn.Module):
 
     def __init__(self, network: CRNN) -> None:
         super().__init__()
-        self.network, self.mel = network, MelSpectrogram(network.settings.front_end)
+        self.network, self.mel = network, MelSpectrogram(network.front_end)
         spare = self.mel.front_end.fft - self.mel.front_end.window
         self.window = nn.functional.pad(self.mel.window, (spare // 2, spare - spare // 2))
 
@@ -51,7 +51,7 @@ class _Clip(nn.Module):
 
 
 def _traced(network: CRNN, name: str) -> onnx.FunctionProto:
-    clip, silence = _Clip(network).eval(), torch.zeros(network.settings.front_end.clip_samples)
+    clip, silence = _Clip(network).eval(), torch.zeros(network.front_end.clip_samples)
     file = io.BytesIO()
     # The tracing exporter is deprecated, but is twenty times quicker than its successor.
     with torch.no_grad(), warnings.catch_warnings(action="ignore"):
@@ -67,9 +67,9 @@ def write_onnx(detector: Detector, path: Path) -> None:
     """From a detector on the CPU."""
     model = parser.parse_model(onnx_steps.fusion(len(detector.networks), len(detector.classes)))
     model.functions.extend(map(parser.parse_function, onnx_steps.SHARED))
-    finest_step = min(network.settings.front_end.samples_per_score for network in detector.networks)
+    finest_step = min(network.front_end.samples_per_score for network in detector.networks)
     for number, network in enumerate(detector.networks):
-        member = onnx_steps.member(number, network.settings.front_end, finest_step)
+        member = onnx_steps.member(number, network.front_end, finest_step)
         model.functions.extend([_traced(network, f"Clip{number}"), parser.parse_function(member)])
 
     # With no functions left, the file needs only the standard operators.

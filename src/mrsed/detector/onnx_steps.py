@@ -5,7 +5,7 @@ Tracing cannot capture steps that depend on the waveform's length. Tests hold th
 
 import re
 
-from mrsed.detection.fusion import MARGIN
+from mrsed.decoding.fusion import MARGIN
 from mrsed.features.settings import FrontEnd
 from mrsed.features.windows import first_frames
 

@@ -11,16 +11,15 @@ import numpy.typing as npt
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from mrsed.audio import stream_audio
+from mrsed.core.audio import stream_audio
+from mrsed.core.events import Events
+from mrsed.core.files import atomic
 from mrsed.detector.detector import Detector
 from mrsed.detector.scoring import Group
 from mrsed.errors import InputError
-from mrsed.events import Events
 from mrsed.features.levels import DYNAMIC_RANGE_DB, LEVELS_PER_DB, SILENCE_DB
 from mrsed.features.mel import MelSpectrogram
-from mrsed.features.settings import FRAMES_PER_SCORE
 from mrsed.features.windows import Window, WindowCutter
-from mrsed.files import atomic
 
 _COLUMNS = 1500  # each shows the peak of its frames, so that a short sound in a long recording stays visible
 _MAX_CLASSES = 12
@@ -44,7 +43,7 @@ def _draw_spectrogram(axes: Axes, mel: MelSpectrogram, path: Path, seconds: floa
     frames = 1 + int(seconds * front_end.sample_rate / front_end.hop)
     image = np.full((min(frames, _COLUMNS), front_end.mel_bands), SILENCE_DB)
     for window in _windows(path, WindowCutter(front_end)):
-        first = window.first_frame * FRAMES_PER_SCORE
+        first = window.first_frame * front_end.frames_per_score
         decibels = mel(window.samples)[: frames - first] / LEVELS_PER_DB
         columns, starts = np.unique(
             (first + np.arange(len(decibels))) * len(image) // frames, return_index=True
@@ -113,9 +112,7 @@ def plot_group(
     detector: Detector, group: Group, events: Events, paths: Mapping[str, Path], pictures: Mapping[str, Path]
 ) -> None:
     """`paths` and `pictures` have each recording's audio and the file to draw it in, by its name."""
-    front_ends = sorted(
-        (network.settings.front_end for network in detector.networks), key=lambda each: each.hop
-    )
+    front_ends = sorted((network.front_end for network in detector.networks), key=lambda each: each.hop)
     mel = MelSpectrogram(front_ends[len(front_ends) // 2])
     peaks = [
         [_peaks(part.of_recording(each)) for each in range(len(part.filenames))] for part in group.scores()

@@ -13,8 +13,9 @@ from typing import IO, NamedTuple
 import numpy as np
 import numpy.typing as npt
 
-from mrsed.audio import Samples
-from mrsed.detection.fusion import fuse
+from mrsed.core.audio import Samples
+from mrsed.core.scores import Scores, frame_counts
+from mrsed.decoding.fusion import fuse
 from mrsed.detector.store import WindowScores
 from mrsed.detector.workers import Workers
 from mrsed.features.mel import MelSpectrogram
@@ -22,7 +23,6 @@ from mrsed.features.windows import Window, WindowCutter, join_windows
 from mrsed.model.device import Device
 from mrsed.model.inference import batch_windows, score_windows
 from mrsed.model.network import CRNN
-from mrsed.scores import Scores, frame_counts
 
 _GROUP_WINDOWS = 256  # a group ends with the recording that takes it to this many
 _SPOOL_BYTES = 1 << 25  # of scores in memory; more go to a temporary file
@@ -48,7 +48,7 @@ class _Resolution:
     """The networks that share a front end, and so its spectrograms."""
 
     def __init__(self, networks: Sequence[CRNN], means: _Means) -> None:
-        self.front_end = networks[0].settings.front_end
+        self.front_end = networks[0].front_end
         self.stores = {network: WindowScores(means.file) for network in networks}
         self.first_frames: list[int] = []  # of each window
         self._mel, self._means = MelSpectrogram(self.front_end), means
@@ -86,8 +86,8 @@ class Group:
         self.durations: dict[str, float] = {}
         self._networks, self._workers = networks, means.workers
         self._resolutions = {
-            front_end: _Resolution([each for each in networks if each.settings.front_end == front_end], means)
-            for front_end in dict.fromkeys(network.settings.front_end for network in networks)
+            front_end: _Resolution([each for each in networks if each.front_end == front_end], means)
+            for front_end in dict.fromkeys(network.front_end for network in networks)
         }
         self._rows: dict[_Resolution, list[slice]] = {each: [] for each in self._resolutions.values()}
 
@@ -107,7 +107,7 @@ class Group:
         return any(len(each.first_frames) >= _GROUP_WINDOWS for each in self._rows)
 
     def _member_scores(self, network: CRNN, classes: range) -> Scores:
-        resolution = self._resolutions[network.settings.front_end]
+        resolution = self._resolutions[network.front_end]
         windows, frame_seconds = resolution.stores[network].read(classes), resolution.front_end.score_seconds
         durations = np.array(list(self.durations.values()))
         joined = [
@@ -138,7 +138,7 @@ class Group:
 
 def look_ahead(networks: Sequence[CRNN], recordings: Iterable[Recording]) -> tuple[Iterable[Recording], bool]:
     """The same recordings, and whether they are long enough to repay compiling the CPU's kernels."""
-    front_end = networks[0].settings.front_end
+    front_end = networks[0].front_end
     wanted = _SECONDS_WORTH_COMPILING * front_end.sample_rate / len(networks)
     remaining, begun = iter(recordings), []
     for name, blocks in remaining:

@@ -17,13 +17,13 @@ import h5py
 import numpy as np
 import numpy.typing as npt
 
-from mrsed.digests import digest
+from mrsed.core.digests import digest
+from mrsed.core.files import atomic
+from mrsed.core.manifest import Clips
 from mrsed.errors import InputError
 from mrsed.features.levels import Levels
 from mrsed.features.settings import FrontEnd
 from mrsed.features.windows import first_frames
-from mrsed.files import atomic
-from mrsed.manifest import Clips
 
 FORMAT_VERSION = 1
 

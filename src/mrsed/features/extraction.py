@@ -5,14 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
-from mrsed.audio import stream_audio
+from mrsed.core.audio import stream_audio
+from mrsed.core.manifest import Clips
+from mrsed.core.progress import progress
 from mrsed.errors import InputError
 from mrsed.features.cache import write_cache
 from mrsed.features.mel import MelSpectrogram
 from mrsed.features.settings import FrontEnd
 from mrsed.features.windows import Window, WindowCutter
-from mrsed.manifest import Clips
-from mrsed.progress import progress
 
 _DURATION_TOLERANCE = 0.05
 

@@ -11,9 +11,9 @@ import torch
 from numpy.lib.stride_tricks import sliding_window_view
 from torch import Tensor
 
-from mrsed.audio import Samples
-from mrsed.native import Thread, kernel, thread_count
-from mrsed.vectors import Array, Sum, Value, integer, loop, square_root, zeros
+from mrsed.core.audio import Samples
+from mrsed.native.compiler import Thread, kernel, thread_count
+from mrsed.native.vectors import Array, Sum, Value, integer, loop, square_root, zeros
 
 _LANES = 8
 SPARE_FRAMES = _LANES - 1  # that fill the last stretch, and are discarded

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torchaudio.functional import melscale_fbanks
 
-from mrsed.audio import Samples
+from mrsed.core.audio import Samples
 from mrsed.features.fft import SPARE_FRAMES, FilteredSpectra
 from mrsed.features.levels import LEVELS_PER_DB, MIN_MAGNITUDE, Levels
 from mrsed.features.settings import FrontEnd

@@ -5,7 +5,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
-from mrsed.settings import Seconds, Settings
+from mrsed.core.settings import Seconds, Settings
 
 TIME_POOLING = (2, 2)  # in the network's first blocks
 FRAMES_PER_SCORE = math.prod(TIME_POOLING)
@@ -64,8 +64,12 @@ class FrontEnd(MelSettings):
         return 1 + self.clip_samples // self.hop
 
     @property
+    def frames_per_score(self) -> int:
+        return FRAMES_PER_SCORE
+
+    @property
     def samples_per_score(self) -> int:
-        return FRAMES_PER_SCORE * self.hop
+        return self.frames_per_score * self.hop
 
     @property
     def score_seconds(self) -> float:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import numpy.typing as npt
 
-from mrsed.audio import Samples
+from mrsed.core.audio import Samples
 from mrsed.features.settings import FrontEnd
 
 

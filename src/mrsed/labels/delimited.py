@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TypeAlias
 
+from mrsed.core.tsv import unescape
 from mrsed.errors import InputError
 from mrsed.labels.sheet import Sheet, find_header, is_number, opening_rows, plain_name
-from mrsed.tsv import unescape
 
 Row: TypeAlias = tuple[str, float | None, float | None, str]
 

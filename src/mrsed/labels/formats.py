@@ -12,10 +12,10 @@ from pathlib import Path, PurePosixPath
 
 import pandas as pd
 
+from mrsed.core.events import COLUMNS, TIME_DECIMALS, Events
+from mrsed.core.files import write_text
+from mrsed.core.tsv import format_tsv
 from mrsed.errors import InputError
-from mrsed.events import COLUMNS, TIME_DECIMALS, Events
-from mrsed.files import write_text
-from mrsed.tsv import format_tsv
 
 # These formats have no place for a file name, so each recording needs a file of its own.
 ONE_RECORDING_SUFFIXES = {"audacity": ".txt", "jams": ".jams"}

@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from mrsed.audio import AUDIO_SUFFIXES
+from mrsed.core.audio import AUDIO_SUFFIXES
+from mrsed.core.events import Labels
 from mrsed.errors import InputError
-from mrsed.events import Labels
 from mrsed.labels.reader import own_recording
 
 _NAMES_COMPARED = 20_000  # bounds the search for a similar spelling

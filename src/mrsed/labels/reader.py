@@ -3,12 +3,12 @@
 import re
 from pathlib import Path
 
+from mrsed.core.events import Labels, label_table
+from mrsed.core.tsv import unescape
 from mrsed.errors import InputError
-from mrsed.events import Labels, label_table
 from mrsed.labels.delimited import ROLES, Row, delimited_rows
 from mrsed.labels.jams_events import jams_rows
 from mrsed.labels.sheet import find_header, read_text
-from mrsed.tsv import unescape
 
 LABEL_SUFFIXES = {".tsv", ".csv", ".txt", ".jams"}
 _RAVEN_ENDING = re.compile(r"(\.Table\.\d+)?\.selections$", re.IGNORECASE)

@@ -8,8 +8,8 @@ from typing import Any
 
 import pandas as pd
 
+from mrsed.core.events import Events, Labels, timed_events
 from mrsed.errors import InputError
-from mrsed.events import Events, Labels, timed_events
 from mrsed.labels.names import match_names, match_recordings
 from mrsed.labels.reader import is_label_file, own_recording, read_durations, read_user_labels
 from mrsed.metrics.f1 import ClassScores, event_scores, segment_scores

@@ -11,8 +11,8 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from mrsed.core.events import Events, IndexedEvents, Labels
 from mrsed.errors import InputError
-from mrsed.events import Events, IndexedEvents, Labels
 from mrsed.metrics.intervals import Floats, Indices, overlapping_runs
 from mrsed.metrics.matching import ONSET_REACH, match_partners
 from mrsed.metrics.settings import EVENT_PARAMETERS, SEGMENT_PARAMETERS, SEGMENT_SECONDS

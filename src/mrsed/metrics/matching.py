@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import maximum_bipartite_matching
 
-from mrsed.events import IndexedEvents
+from mrsed.core.events import IndexedEvents
 from mrsed.metrics.intervals import Floats, Indices, pairs_in_ranges, timeline
 from mrsed.metrics.settings import COLLAR_SECONDS, OFFSET_FRACTION
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from mrsed.core.events import Events, IndexedEvents, Labels, timed_events
 from mrsed.errors import InputError
-from mrsed.events import Events, IndexedEvents, Labels, timed_events
 from mrsed.metrics.intervals import overlapping_runs
 from mrsed.metrics.settings import (
     INTERSECTION_CRITERIA,

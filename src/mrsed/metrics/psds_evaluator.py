@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from psds_eval.psds import PSDROC, WORLD, PSDSEval, Thresholds
 
-from mrsed.events import Events
+from mrsed.core.events import Events
 from mrsed.metrics.intervals import Floats, Indices, pairs_in_ranges, timeline
 from mrsed.metrics.settings import Criteria
 

@@ -9,7 +9,7 @@ import numpy.typing as npt
 import torch
 
 from mrsed.features.levels import LEVELS_PER_DB, Levels
-from mrsed.gpus import JOBS_A_GPU
+from mrsed.model.gpus import JOBS_A_GPU
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 

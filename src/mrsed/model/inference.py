@@ -7,14 +7,14 @@ import numpy as np
 import numpy.typing as npt
 import torch
 
+from mrsed.core.progress import progress
+from mrsed.core.scores import Scores, frame_counts
 from mrsed.features.cache import FeatureCache
 from mrsed.features.levels import Levels
 from mrsed.features.settings import FrontEnd
 from mrsed.features.windows import join_windows
 from mrsed.model.device import Device
 from mrsed.model.network import CRNN
-from mrsed.progress import progress
-from mrsed.scores import Scores, frame_counts
 
 
 def batch_windows(front_end: FrontEnd, device: Device) -> int:

@@ -38,7 +38,7 @@ class CRNN(nn.Module):
 
     def __init__(self, settings: NetworkSettings, classes: Sequence[str]) -> None:
         super().__init__()
-        self.settings, self.classes = settings, tuple(classes)
+        self.settings, self.classes, self.front_end = settings, tuple(classes), settings.front_end
         architecture = settings.architecture
         bands = self._heard_bands = settings.front_end.bands_within(architecture.bandwidth)
         filters = architecture.filters

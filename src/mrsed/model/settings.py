@@ -4,8 +4,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
+from mrsed.core.settings import Fraction, Settings
 from mrsed.features.settings import TIME_POOLING, FrontEnd, require_one_band
-from mrsed.settings import Fraction, Settings
 
 
 class Architecture(Settings):

@@ -7,8 +7,8 @@ from typing import Any
 
 import torch
 
+from mrsed.core.files import atomic
 from mrsed.errors import InputError
-from mrsed.files import atomic
 from mrsed.model.network import CRNN
 from mrsed.model.settings import NetworkSettings
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from mrsed.events import Events, Labels, timed_events
+from mrsed.core.events import Events, Labels, timed_events
 from mrsed.metrics.intervals import overlapping_runs, timeline
 
 _TOUCHING = 1e-7  # seconds

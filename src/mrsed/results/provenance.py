@@ -5,7 +5,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from mrsed.files import write_json
+from mrsed.core.files import write_json
 from mrsed.metrics.settings import evaluator_settings
 from mrsed.results.sidecar import Sidecar
 from mrsed.results.sources import Sources

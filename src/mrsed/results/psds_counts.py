@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.sparse import csr_array, hstack
 
-from mrsed.events import IndexedEvents
+from mrsed.core.events import IndexedEvents
 from mrsed.metrics.intervals import Floats, Indices, overlapping_runs
 from mrsed.metrics.settings import MAX_FALSE_POSITIVES_PER_HOUR, PSDS_SETTINGS, Criteria
 

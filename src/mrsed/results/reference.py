@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from mrsed.events import Labels, read_labels
-from mrsed.manifest import read_clips
+from mrsed.core.events import Labels, read_labels
+from mrsed.core.manifest import read_clips
 
 
 def read_reference(labels: Path, clips: Path) -> Labels:

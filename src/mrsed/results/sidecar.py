@@ -5,9 +5,9 @@ from typing import Any
 
 from pydantic import Field
 
+from mrsed.core.files import read_json
+from mrsed.core.settings import Settings
 from mrsed.corpora.settings import About
-from mrsed.files import read_json
-from mrsed.settings import Settings
 
 
 class Coverage(Settings):

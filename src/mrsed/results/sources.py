@@ -6,10 +6,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from mrsed.core.events import Labels, read_labels
+from mrsed.core.files import read_json
+from mrsed.core.manifest import Clips, read_clips
 from mrsed.corpora.settings import SPLITS, About
-from mrsed.events import Labels, read_labels
-from mrsed.files import read_json
-from mrsed.manifest import Clips, read_clips
 from mrsed.results.reference import read_reference
 from mrsed.results.sidecar import Coverage
 from mrsed.results.subject import Subject

@@ -4,8 +4,8 @@ from typing import Any
 
 from pydantic import Field
 
+from mrsed.core.settings import Settings
 from mrsed.corpora.settings import Split
-from mrsed.settings import Settings
 
 
 class Subject(Settings):

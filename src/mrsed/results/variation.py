@@ -6,10 +6,9 @@ import numpy as np
 import numpy.typing as npt
 import pandas as pd
 
-from mrsed.events import Events
+from mrsed.core.events import Events
 from mrsed.features.cache import FeatureCache
 from mrsed.features.levels import DYNAMIC_RANGE_DB, LEVELS_PER_DB
-from mrsed.features.settings import FRAMES_PER_SCORE
 from mrsed.results.overlap import overlap_subsets
 from mrsed.results.sources import LeftOut, Sources
 
@@ -36,7 +35,7 @@ class Spectrograms:
         frames = self.frames(filename, onset, offset)
         pieces, reached = [np.empty((0, self.front_end.mel_bands), np.float32)], frames.start
         rows = self._cache.rows_of(self._recordings[filename])
-        firsts = self._cache.first_frames[rows] * FRAMES_PER_SCORE
+        firsts = self._cache.first_frames[rows] * self._cache.front_end.frames_per_score
         ends = firsts + self.front_end.clip_frames
         ends[:-1] = (ends[:-1] + firsts[1:]) // 2
         for row, first, stop in zip(rows, firsts, ends.clip(max=frames.stop), strict=True):

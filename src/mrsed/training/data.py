@@ -10,10 +10,10 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from mrsed.core.digests import digest
+from mrsed.core.events import IndexedEvents, Labels
 from mrsed.corpora.settings import TRAINING_SPLITS, Split
-from mrsed.digests import digest
 from mrsed.errors import InputError
-from mrsed.events import IndexedEvents, Labels
 from mrsed.features.cache import FeatureCache
 from mrsed.features.levels import Levels
 from mrsed.features.settings import FRAMES_PER_SCORE

@@ -10,19 +10,19 @@ import numpy as np
 import pandas as pd
 import torch
 
-from mrsed.detection.median import SmoothedScores
+from mrsed.core.events import IndexedEvents
+from mrsed.core.progress import progress
+from mrsed.core.tsv import write_tsv
+from mrsed.decoding.median import SmoothedScores
 from mrsed.errors import InputError
-from mrsed.events import IndexedEvents
 from mrsed.metrics.matching import match_events
 from mrsed.model import storage
 from mrsed.model.device import Device
 from mrsed.model.inference import score_recordings
-from mrsed.progress import progress
 from mrsed.training.data import TrainingData
 from mrsed.training.losses import Losses
 from mrsed.training.mean_teacher import MeanTeacher
 from mrsed.training.recipe import Training
-from mrsed.tsv import write_tsv
 
 _STEPS_BETWEEN_CHECKS = 50  # looking at the loss makes a GPU wait
 

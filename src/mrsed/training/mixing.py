@@ -12,14 +12,14 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 import numpy.typing as npt
 
-from mrsed.digests import digest
+from mrsed.core.digests import digest
+from mrsed.core.events import Labels
+from mrsed.corpora.polyphony import fits
 from mrsed.errors import InputError
-from mrsed.events import Labels
 from mrsed.features.cache import FeatureCache
 from mrsed.features.levels import LEVELS_PER_DB, SILENCE_DB, Levels
 from mrsed.features.mel import MelSpectrogram
 from mrsed.features.settings import FRAMES_PER_SCORE
-from mrsed.polyphony import fits
 from mrsed.training.recipe import Mixing
 
 Floats: TypeAlias = npt.NDArray[np.float32]

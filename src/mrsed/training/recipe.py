@@ -5,9 +5,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from mrsed.detection.settings import MedianRule
+from mrsed.core.settings import DecibelRange, Fraction, Seconds, Settings
+from mrsed.decoding.settings import MedianRule
 from mrsed.model.settings import Architecture, NetworkSettings
-from mrsed.settings import DecibelRange, Fraction, Seconds, Settings
 
 _COSINE_WARM_UP = 0.05
 

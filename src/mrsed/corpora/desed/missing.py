@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from mrsed.tsv import read_tsv, write_tsv
+from mrsed.core.tsv import read_tsv, write_tsv
 
 
 class Missing(NamedTuple):

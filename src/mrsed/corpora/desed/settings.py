@@ -5,8 +5,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, field_validator, model_validator
 
+from mrsed.core.settings import Settings
 from mrsed.corpora.settings import CorpusSettings, Split
-from mrsed.settings import Settings
 
 LABELS_COMMIT = "e2f61d7d2842e5dbba5cf93661a9048ceb20c555"
 

@@ -4,7 +4,8 @@ import logging
 import time
 from itertools import islice
 
-from mrsed.audio import Samples, write_audio
+from mrsed.core.audio import Samples, write_audio
+from mrsed.core.progress import progress
 from mrsed.corpora.desed.download import require_site, site_lock
 from mrsed.corpora.desed.layout import Layout, clip_names
 from mrsed.corpora.desed.missing import Missing, read_missing, write_missing
@@ -12,7 +13,6 @@ from mrsed.corpora.desed.pending import pending_clips
 from mrsed.corpora.desed.youtube import SAMPLE_RATE, Refusal, VideoSite
 from mrsed.corpora.settings import Split
 from mrsed.errors import InputError
-from mrsed.progress import progress
 
 SUSPICIOUS_RUN = 20  # refusals in a row
 WITNESSES = 5  # other clips to try, as any one may be gone too

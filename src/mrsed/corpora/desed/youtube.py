@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 import yt_dlp
 
-from mrsed.audio import Samples, stream_audio
+from mrsed.core.audio import Samples, stream_audio
 from mrsed.corpora.desed.settings import Sites
 from mrsed.errors import InputError
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import soundfile
 
-from mrsed.audio import checked_duration, stream_audio
+from mrsed.core.audio import checked_duration, read_header, stream_audio
 from mrsed.corpora.checks import check_all
-from mrsed.corpora.folder.recording import Recording, read_header
+from mrsed.corpora.folder.recording import Recording
 
 
 def checked_durations(root: Path, recordings: Iterable[Recording]) -> dict[str, float]:

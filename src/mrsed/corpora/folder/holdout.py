@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
 
+from mrsed.core.audio import read_header
 from mrsed.corpora.folder.layout import INDEX
-from mrsed.corpora.folder.recording import Event, Kind, Recording, read_header, some
+from mrsed.corpora.folder.recording import Event, Kind, Recording
 from mrsed.corpora.synthesis.holdout import choose_held_out, recording_of, stated_recordings
-from mrsed.errors import InputError
+from mrsed.errors import InputError, some
 
 _FEWEST_NAMED_SOURCES = 3
 _MOST_PARTS, _SHORTEST_PART_SECONDS = 10, 5

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from mrsed.corpora.folder.recording import Event, Kind, Recording, some
-from mrsed.errors import InputError
+from mrsed.corpora.folder.recording import Event, Kind, Recording
+from mrsed.errors import InputError, some
 from mrsed.labels.delimited import ROLES
 from mrsed.labels.names import Recordings, match_names
 from mrsed.labels.reader import own_recording, read_user_labels

@@ -5,12 +5,12 @@ from collections import Counter
 from pathlib import Path
 from unicodedata import normalize
 
-from mrsed.audio import AUDIO_SUFFIXES, is_audio
+from mrsed.core.audio import AUDIO_SUFFIXES, is_audio
+from mrsed.core.folders import files_under
 from mrsed.corpora.folder.label_files import read_label_files
 from mrsed.corpora.folder.paths import by_place, guessed_sounds, in_folders_of
-from mrsed.corpora.folder.recording import Kind, Recording, some
-from mrsed.corpora.synthesis.layout import files_under
-from mrsed.errors import InputError, refuse
+from mrsed.corpora.folder.recording import Kind, Recording
+from mrsed.errors import InputError, refuse, some
 from mrsed.labels.reader import is_label_file
 
 INDEX = "index.tsv"  # of source recordings

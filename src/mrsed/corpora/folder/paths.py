@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 from statistics import median
 
-from mrsed.corpora.folder.recording import Kind, Recording, read_header
+from mrsed.core.audio import read_header
+from mrsed.corpora.folder.recording import Kind, Recording
 from mrsed.corpora.synthesis.scene_labels import class_of
 from mrsed.errors import InputError
 

@@ -1,11 +1,8 @@
 """One file of a user's folder, or a part of one, and what it is taken as."""
 
-from collections.abc import Iterable
 from enum import StrEnum
-from pathlib import Path
 from typing import NamedTuple
 
-from mrsed.audio import open_container
 from mrsed.corpora.settings import Split
 from mrsed.errors import InputError
 
@@ -56,25 +53,3 @@ class Recording(NamedTuple):
                     f"{event.onset:g} s; times must be seconds from the start of the recording"
                 )
         return [event._replace(offset=min(event.offset, seconds)) for event in self.events]
-
-
-class Header(NamedTuple):
-    sample_rate: int
-    seconds: float  # an estimate, in some formats
-
-
-def read_header(path: Path) -> Header:
-    import av
-
-    try:
-        with open_container(path) as container:
-            return Header(container.streams.audio[0].rate, (container.duration or 0) / av.time_base)
-    except (av.FFmpegError, IndexError) as error:
-        raise InputError(f"{path}: cannot be read as audio") from error
-
-
-def some(names: Iterable[str], shown: int = 3) -> str:
-    """For messages."""
-    listed = list(dict.fromkeys(names))
-    rest = f" and {len(listed) - shown} more" if len(listed) > shown else ""
-    return ", ".join(listed[:shown]) + rest

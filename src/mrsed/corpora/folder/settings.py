@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from mrsed.core.settings import Settings
 from mrsed.corpora.settings import CorpusSettings, Split
 from mrsed.corpora.synthesis.settings import (
     LOWEST_SAMPLE_RATE,
@@ -12,7 +13,6 @@ from mrsed.corpora.synthesis.settings import (
     SplitSettings,
     UniformScenes,
 )
-from mrsed.settings import Settings
 
 
 class SceneCounts(Settings):

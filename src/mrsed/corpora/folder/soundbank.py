@@ -6,14 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from mrsed.audio import Samples, read_audio, write_audio
+from mrsed.core.audio import Samples, read_audio, write_audio
+from mrsed.core.progress import progress
 from mrsed.corpora.folder.audio_files import checked_durations
 from mrsed.corpora.folder.recording import Kind
 from mrsed.corpora.folder.survey import Survey
 from mrsed.corpora.settings import SPLITS, CorpusSettings
 from mrsed.corpora.synthesis.layout import BACKGROUND, FOREGROUND
 from mrsed.corpora.synthesis.soundbank import Sound
-from mrsed.progress import progress
 
 _SILENCE_DB = -50  # under a sound's peak
 _NOISES = 16

@@ -5,10 +5,11 @@ from pathlib import Path
 
 from mrsed.corpora.folder.holdout import hold_out, in_parts_if_too_few, with_sources
 from mrsed.corpora.folder.layout import find_recordings
-from mrsed.corpora.folder.recording import Kind, Recording, some
+from mrsed.corpora.folder.recording import Kind, Recording
 from mrsed.corpora.folder.settings import SurveySettings
 from mrsed.corpora.settings import Split
 from mrsed.corpora.synthesis.settings import locate
+from mrsed.errors import some
 
 
 @dataclass(frozen=True)

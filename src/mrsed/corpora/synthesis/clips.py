@@ -6,7 +6,7 @@ from pathlib import Path
 
 from numpy.random import PCG64, RandomState
 
-from mrsed.audio import write_audio
+from mrsed.core.audio import write_audio
 from mrsed.corpora.settings import SPLITS
 from mrsed.corpora.synthesis.composer import Composer
 from mrsed.corpora.synthesis.cooccurrence import CooccurrenceSampler

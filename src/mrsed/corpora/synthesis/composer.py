@@ -10,11 +10,11 @@ from unittest.mock import patch
 import numpy as np
 from numpy.random import RandomState
 
+from mrsed.core.files import atomic
 from mrsed.corpora.synthesis.layout import BACKGROUND, FOREGROUND
 from mrsed.corpora.synthesis.placement import Placement
 from mrsed.corpora.synthesis.settings import SplitSettings
 from mrsed.corpora.synthesis.soundbank import Sound, backgrounds
-from mrsed.files import atomic
 
 # On import, the sox package runs `sox -h`, and both it and the shell complain if that fails. We need no SoX.
 with patch("os.popen", return_value=io.StringIO()), patch.object(logging.getLogger("sox"), "disabled", True):

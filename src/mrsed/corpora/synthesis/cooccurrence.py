@@ -8,14 +8,14 @@ import numpy as np
 from numpy.random import RandomState
 from pydantic import BaseModel, Field, TypeAdapter, model_validator
 
+from mrsed.core.settings import naming
+from mrsed.corpora.polyphony import polyphony
 from mrsed.corpora.synthesis.placement import Placement, cut_at_end, latest_onset, pick
 from mrsed.corpora.synthesis.scene_labels import SHORTEST_EVENT_MS, class_of
 from mrsed.corpora.synthesis.settings import CooccurrenceScenes, locate
 from mrsed.corpora.synthesis.soundbank import Sound, backgrounds, by_class
 from mrsed.errors import InputError, refuse
 from mrsed.labels.sheet import read_text
-from mrsed.polyphony import polyphony
-from mrsed.settings import naming
 
 SHORTEST_EVENT_SECONDS = SHORTEST_EVENT_MS / 1000
 Weight = Annotated[float, Field(ge=0, allow_inf_nan=False)]

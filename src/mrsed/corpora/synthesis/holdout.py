@@ -4,9 +4,9 @@ import re
 from pathlib import Path
 from unicodedata import normalize
 
+from mrsed.core.digests import digest
 from mrsed.corpora.synthesis.layout import BACKGROUND, FOREGROUND
 from mrsed.corpora.synthesis.soundbank import Sound, backgrounds, by_class
-from mrsed.digests import digest
 from mrsed.errors import InputError, refuse
 from mrsed.labels.sheet import find_header, read_text
 

@@ -9,8 +9,8 @@ import numpy as np
 import pyloudnorm
 from python_stretch import Signalsmith
 
-from mrsed.audio import Samples
-from mrsed.corpora.synthesis.excerpts import read_excerpt
+from mrsed.core.audio import Samples
+from mrsed.core.excerpts import read_excerpt
 from mrsed.corpora.synthesis.scene import read_scene
 from mrsed.errors import InputError
 

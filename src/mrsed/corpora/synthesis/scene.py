@@ -5,8 +5,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from mrsed.core.files import read_json
 from mrsed.errors import InputError
-from mrsed.files import read_json
 
 
 class SceneEvent(BaseModel):

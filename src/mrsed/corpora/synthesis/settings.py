@@ -7,9 +7,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from mrsed.core.settings import DecibelRange, Seconds, Settings, ascending
 from mrsed.corpora.settings import CorpusSettings, Split
 from mrsed.errors import InputError
-from mrsed.settings import DecibelRange, Seconds, Settings, ascending
 
 GENERATED_SOUNDBANKS = Path("results/soundbanks")
 # Fewer clips than this take less time than starting a worker for them.

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from mrsed.audio import checked_duration
+from mrsed.core.audio import checked_duration
+from mrsed.core.tsv import read_tsv, write_tsv
 from mrsed.corpora.checks import check_all
 from mrsed.corpora.synthesis.layout import BACKGROUND, FOREGROUND, class_folders, sound_files, sounds_under
 from mrsed.corpora.synthesis.scene_labels import class_of
 from mrsed.errors import InputError
-from mrsed.tsv import read_tsv, write_tsv
 
 
 class Sound(NamedTuple):

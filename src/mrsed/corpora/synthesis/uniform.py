@@ -2,10 +2,10 @@
 
 from numpy.random import RandomState
 
+from mrsed.corpora.polyphony import fits
 from mrsed.corpora.synthesis.placement import Placement, cut_at_end, latest_onset, pick
 from mrsed.corpora.synthesis.settings import UniformScenes
 from mrsed.corpora.synthesis.soundbank import Sound, backgrounds, by_class
-from mrsed.polyphony import fits
 
 
 class UniformSampler:

@@ -7,8 +7,8 @@ from typing import NamedTuple, Self
 from llvmlite import ir
 from torch import Tensor
 
-from mrsed import native
-from mrsed.vectors import FLOAT, Array, Index, Sum, Value, loop, maximum, minimum, zeros
+from mrsed.native import compiler
+from mrsed.native.vectors import FLOAT, Array, Index, Sum, Value, loop, maximum, minimum, zeros
 
 FEWEST_LANES = 8  # kernels take multiples of this many channels
 # Of 2 ** x for x within 0.5 of 0, highest first; the relative error is below 2e-7.
@@ -17,7 +17,7 @@ _ROUNDER = 1.5 * 2**23 + 127  # adding it leaves the nearest integer, as a float
 
 
 def lanes_for(channels: int) -> int:
-    return math.gcd(channels, native.WIDEST_LANES)
+    return math.gcd(channels, compiler.WIDEST_LANES)
 
 
 def _panel(columns: int) -> int:

@@ -7,8 +7,8 @@ from torch import Tensor
 
 from mrsed.model.kernels import winograd
 from mrsed.model.kernels.algebra import lanes_for
-from mrsed.native import Thread, kernel
-from mrsed.vectors import Array, Sum, Value, loop, zeros
+from mrsed.native.compiler import Thread, kernel
+from mrsed.native.vectors import Array, Sum, Value, loop, zeros
 
 
 @kernel

@@ -16,8 +16,8 @@ from torch import Tensor
 
 from mrsed.model.kernels.algebra import Matrix, lanes_for, multiply, packed, sigmoid
 from mrsed.model.kernels.patches import BORDER_BANDS, BORDER_FRAMES, TAPS, copy_patch
-from mrsed.native import Thread, kernel, thread_count
-from mrsed.vectors import INTEGER, Array, Sum, Value, loop, maximum, minimum, real, total, where, zeros
+from mrsed.native.compiler import Thread, kernel, thread_count
+from mrsed.native.vectors import INTEGER, Array, Sum, Value, loop, maximum, minimum, real, total, where, zeros
 
 _PIXELS_AT_ONCE = 96
 

@@ -4,8 +4,8 @@ import torch
 from torch import Tensor
 
 from mrsed.model.kernels.algebra import Matrix, multiply
-from mrsed.native import Thread, kernel
-from mrsed.vectors import Array, Index, Value, loop, real
+from mrsed.native.compiler import Thread, kernel
+from mrsed.native.vectors import Array, Index, Value, loop, real
 
 TAPS = 9
 BORDER_FRAMES, BORDER_BANDS = 2, 3  # one band more than the patches need, as they are copied by fours

@@ -10,8 +10,8 @@ import torch
 from torch import Tensor, nn
 
 from mrsed.model.kernels.algebra import Matrix, lanes_for, multiply, packed, sigmoid
-from mrsed.native import Thread, kernel
-from mrsed.vectors import Array, Value, loop, minimum, where, zeros
+from mrsed.native.compiler import Thread, kernel
+from mrsed.native.vectors import Array, Value, loop, minimum, where, zeros
 
 _CLIPS = 4  # that step together, to share the fetching of the weights
 

@@ -13,8 +13,8 @@ import torch
 from torch import Tensor
 
 from mrsed.model.kernels.algebra import Matrix, lanes_for, multiply, packed
-from mrsed.native import Thread, kernel, thread_count
-from mrsed.vectors import Array, Value, loop, total
+from mrsed.native.compiler import Thread, kernel, thread_count
+from mrsed.native.vectors import Array, Value, loop, total
 
 Table = Sequence[Sequence[float]]
 

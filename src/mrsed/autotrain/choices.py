@@ -1,0 +1,188 @@
+"""The workflow's config for a folder: the catalogue's practical entries, adapted where the data dictates."""
+
+import math
+from contextlib import suppress
+from statistics import median
+from typing import Any, NamedTuple
+
+from pydantic import ValidationError
+
+from mrsed.autotrain.findings import Findings
+from mrsed.corpora.folder.recording import Kind
+from mrsed.corpora.folder.settings import FolderCorpus
+from mrsed.corpora.folder.survey import Survey
+from mrsed.errors import InputError
+from mrsed.features.settings import FRAMES_PER_SCORE, Resolution
+from mrsed.results.tables.settings import Comparisons
+from mrsed.training.recipe import Mixing, Recipe
+from mrsed.workflow.plan import Plan
+
+NAME = "own"  # of the corpus, resolution, recipe, decoder, system and experiment
+# Those that hold recordings out, to tune the decoder and to score. The detector itself learns from all.
+TRIAL = "trial"
+
+SAMPLE_RATES = (16_000, 32_000, 48_000, 96_000, 192_000, 384_000)  # the catalogue's is the first
+_TRIAL_SHARE, _FEWEST_TRIAL_STEPS = 0.25, 1000
+_FRAMES_AN_EVENT, _MOST_HALVINGS = 3, 3
+_SHORTEST_CLIP_SECONDS = 1.0
+_SECONDS_FOR_A_FULL_SHARE = 1800  # of labelled recordings, beside mixed scenes
+_SCENES_A_CLASS, _SCENES_A_HELD_OUT_SOUND = 20, 10
+
+
+class Options(NamedTuple):
+    sample_rate: int | None = None
+    steps: int | None = None
+    seed: int = 0
+    threads: int = 1
+    gpu: bool = False
+
+
+def classes_above(findings: Findings, sample_rate: int, recipe: Recipe) -> list[str]:
+    """Those that a detector at this rate would hear little of."""
+    heard = recipe.architecture.bandwidth * sample_rate / 2
+    return sorted(name for name, each in findings.spectra.items() if each.top_hertz > heard)
+
+
+def _sample_rate(findings: Findings, recipe: Recipe) -> int:
+    enough = (rate for rate in SAMPLE_RATES if not classes_above(findings, rate, recipe))
+    return next(enough, SAMPLE_RATES[-1])
+
+
+def _shortest(findings: Findings) -> float:
+    return min(findings.typical_seconds.values(), default=math.inf)
+
+
+def _time_scale(findings: Findings, base: Resolution) -> float:
+    """Frames are halved until the shortest class spans a few. Windows and crops follow, at an equal cost."""
+    frames = _shortest(findings) * SAMPLE_RATES[0] / (FRAMES_PER_SCORE * base.hop)
+    return next(
+        (2.0**-n for n in range(_MOST_HALVINGS) if frames * 2**n >= _FRAMES_AN_EVENT), 2.0**-_MOST_HALVINGS
+    )
+
+
+def _clip_seconds(findings: Findings, usual: float, scale: float) -> float:
+    """Long enough for the longest class and for what a tag covers, and no longer than the recordings."""
+    survey = findings.survey
+    tagged = median(findings.lengths(survey.of_kind(Kind.TAGGED)) or [0])
+    seconds = min(
+        usual, max(usual * scale, tagged, *(2 * each for each in findings.typical_seconds.values()))
+    )
+    if not survey.of_kind(Kind.SOUND):
+        seconds = min(seconds, max(findings.lengths(survey.of_kind(Kind.TIMED, Kind.TAGGED))))
+    return round(max(seconds, _SHORTEST_CLIP_SECONDS), 2)
+
+
+def _resolution(base: Resolution, scale: float, sample_rate: int, clip_seconds: float) -> Resolution:
+    """With the shortest FFT that leaves no mel band empty."""
+    stretch = scale * sample_rate / SAMPLE_RATES[0]
+    lengths = {"window": round(base.window * stretch), "hop": round(base.hop * stretch)}
+    for power in range(17):
+        with suppress(ValidationError):
+            resolution = Resolution(**base.model_dump() | lengths | {"fft": 2**power})
+            resolution.front_end(sample_rate, clip_seconds)
+            return resolution
+    raise InputError(f"no resolution suits a sample rate of {sample_rate} Hz")
+
+
+def _batch(findings: Findings, base: Recipe) -> dict[str, int]:
+    """Of the same size, shared among the kinds of clip at hand."""
+    survey = findings.survey
+    mixes, timed_seconds = survey.has_scenes("strong"), sum(findings.lengths(survey.of_split("strong")))
+    shares = {
+        "mixed": 2 * mixes,
+        "strong": 2 * (min(1, timed_seconds / _SECONDS_FOR_A_FULL_SHARE) if mixes else bool(timed_seconds)),
+        "weak": 2 * bool(survey.of_split("weak")),
+        "unlabelled": int(bool(survey.of_split("unlabelled"))),
+    }
+    return {kind: math.ceil(base.batch.total * each / sum(shares.values())) for kind, each in shares.items()}
+
+
+def _mixed_classes(survey: Survey) -> set[str]:
+    return {name for sound in survey.of_kind(Kind.SOUND) for name in sound.classes}
+
+
+def _mixing(findings: Findings, base: Mixing, scale: float) -> dict[str, Any]:
+    # Pitch may be all that tells one tone from another.
+    keep_pitch = any(findings.spectra[name].is_tone for name in _mixed_classes(findings.survey))
+    return base.model_dump(mode="json") | {
+        "pitch_semitones": 0 if keep_pitch else base.pitch_semitones,
+        "class_gap_seconds": base.class_gap_seconds * scale,
+    }
+
+
+def _recipe(findings: Findings, base: Recipe, steps: int, scale: float) -> dict[str, Any]:
+    batch, epochs = _batch(findings, base), min(base.epochs, steps)
+    has_teacher = batch["weak"] or batch["unlabelled"]
+    return base.model_dump(mode="json") | {
+        "batch": batch,
+        "mixing": _mixing(findings, base.mixing, scale),
+        "epochs": epochs,
+        "steps_per_epoch": round(steps / epochs),
+        "consistency_weight": (base.consistency_weight or Recipe().consistency_weight) if has_teacher else 0,
+        # The paper's teacher would barely have started by the end of a short training.
+        "ramp_epochs": min(base.ramp_epochs, epochs / 2),
+        "teacher_decay": min(base.teacher_decay, steps / (steps + 20)),
+        "crop_seconds": base.crop_seconds * scale if base.crop_seconds and not batch["weak"] else None,
+    }
+
+
+def _scenes(findings: Findings, base: FolderCorpus, clips_drawn: int, scale: float) -> dict[str, Any]:
+    """For validation alone: more for many classes, and never more than training will draw."""
+    validation = min(
+        clips_drawn,
+        max(base.clips.validation, _SCENES_A_CLASS * len(_mixed_classes(findings.survey))),
+        _SCENES_A_HELD_OUT_SOUND * sum(sound.held_out for sound in findings.survey.of_kind(Kind.SOUND)),
+    )
+    scenes = base.scenes.model_dump(mode="json") | {
+        "class_gap_seconds": base.scenes.class_gap_seconds * scale,
+        "end_margin_seconds": base.scenes.end_margin_seconds * scale,
+    }
+    return {"clips": {"strong": 0, "validation": validation}, "scenes": scenes}
+
+
+def _decoder(findings: Findings, catalogue: Plan) -> dict[str, Any]:
+    """No smoothing starts out longer than the shortest class, which it would erase."""
+    decoder = catalogue.decoders["practical"].model_dump(mode="json")
+    decoder |= {key: min(decoder[key], _shortest(findings)) for key in decoder if key.endswith("_seconds")}
+    if not any(each.held_out and each.classes for each in findings.survey.of_kind(Kind.TIMED, Kind.SOUND)):
+        decoder["tune"] = []
+    return decoder
+
+
+def choose_config(
+    findings: Findings, corpus: FolderCorpus, catalogue: Plan, options: Options
+) -> dict[str, Any]:
+    """Entries to merge into the `catalogue`. They depend on no timing, so a command repeats exactly."""
+    recipe = catalogue.recipes["practical-gpu" if options.gpu else "practical"]
+    resolution = catalogue.resolutions["practical"]
+    sample_rate = options.sample_rate or _sample_rate(findings, recipe)
+    scale = _time_scale(findings, resolution)
+    clip_seconds = _clip_seconds(findings, corpus.clip_seconds, scale)
+    steps = options.steps or recipe.stated_steps or recipe.epochs
+    scenes = _scenes(findings, corpus, steps * recipe.batch.total, scale)
+    audio = {"sample_rate": sample_rate, "clip_seconds": clip_seconds}
+    held_out = corpus.model_dump(mode="json") | audio | scenes
+    trial_steps = min(steps, max(_FEWEST_TRIAL_STEPS, round(_TRIAL_SHARE * steps)))
+    parts = {NAME: (held_out | {"validation_share": 0}, steps), TRIAL: (held_out, trial_steps)}
+    if not any(each.held_out and each.classes for each in findings.survey.recordings):
+        del parts[TRIAL]
+    decoder = _decoder(findings, catalogue)
+    return {
+        "corpora": {name: settings for name, (settings, _) in parts.items()},
+        "resolutions": {
+            NAME: _resolution(resolution, scale, sample_rate, clip_seconds).model_dump(mode="json")
+        },
+        "recipes": {name: _recipe(findings, recipe, count, scale) for name, (_, count) in parts.items()},
+        "decoders": {NAME: decoder | {"tune": []}, TRIAL: decoder},
+        "systems": {name: {"members": [NAME], "decoder": name} for name in parts},
+        "experiments": {
+            name: {
+                "corpus": name,
+                "recipe": name,
+                "seed": options.seed,
+                "threads": options.threads,
+                "compare": {result: [name] for result in Comparisons.model_fields},
+            }
+            for name in parts
+        },
+    }

@@ -1,0 +1,40 @@
+"""Finds a table, corpus, decoder or network by its kind, so that adding one takes a single file."""
+
+import pkgutil
+from importlib import import_module
+from importlib.util import find_spec
+from typing import TypeVar
+
+Base = TypeVar("Base")
+
+
+def is_foreign(kind: str) -> bool:
+    """Whether it names a class outside mrsed. A file must never make mrsed import one unasked."""
+    return ":" in kind
+
+
+def _defined_in(module: str, base: type[Base]) -> list[type[Base]]:
+    members = vars(import_module(module)).values()
+    return [
+        each
+        for each in members
+        if isinstance(each, type) and each.__module__ == module and issubclass(each, base)
+    ]
+
+
+def class_of_kind(kind: str, package: str, base: type[Base]) -> type[Base]:
+    """The one subclass of `base` in the module of that name in `package`, or `package.module:Class`."""
+    if is_foreign(kind):
+        try:
+            found = pkgutil.resolve_name(kind)
+        except (ImportError, AttributeError) as error:
+            raise ValueError(f"{kind} cannot be imported ({error})") from error
+        if not (isinstance(found, type) and issubclass(found, base)):
+            raise ValueError(f"{kind} is not a subclass of {base.__module__}.{base.__name__}")
+        return found
+    module = f"{package}.{kind}"
+    if kind.isidentifier() and find_spec(module) and (own := _defined_in(module, base)):
+        return own[0]
+    modules = (each.name for each in pkgutil.iter_modules(import_module(package).__path__))
+    known = [name for name in modules if _defined_in(f"{package}.{name}", base)]
+    raise ValueError(f"there is no {kind}; choose from {', '.join(known)}, or name a package.module:Class")

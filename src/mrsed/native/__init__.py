@@ -1,0 +1,5 @@
+"""A small language of vector code, and its compiler."""
+
+from mrsed.native.compiler import kernel
+
+__all__ = ["kernel"]

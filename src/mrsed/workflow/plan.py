@@ -1,0 +1,169 @@
+"""The workflow's config, checked as a whole, and what each job takes from it."""
+
+import difflib
+from collections.abc import Collection, Mapping
+from typing import Annotated, Any, NamedTuple, Self
+
+from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt, model_validator
+
+from mrsed.core.digests import digest
+from mrsed.core.settings import Settings, naming
+from mrsed.corpora.desed.settings import DesedCorpus
+from mrsed.corpora.folder.settings import FolderCorpus
+from mrsed.corpora.synthesis.settings import SoundbankCorpus
+from mrsed.decoding.settings import DecoderSettings
+from mrsed.errors import InputError
+from mrsed.features.settings import FrontEnd, Resolution
+from mrsed.model.settings import NetworkSettings
+from mrsed.results.tables.settings import Comparisons
+from mrsed.training.recipe import Recipe, Training
+
+SHARED_FOLDERS = ("corpora", "soundbanks")  # beside the experiments' own, in results/
+
+
+def _not_a_shared_folder(name: str) -> str:
+    if name in SHARED_FOLDERS:
+        raise ValueError(f"results/{name} has another use")
+    return name
+
+
+# Names become folders.
+Name = Annotated[str, Field(pattern=r"^\w[\w+-]*$")]
+Corpus = Annotated[DesedCorpus | FolderCorpus | SoundbankCorpus, Field(discriminator="kind")]
+
+
+class System(Settings):
+    members: Annotated[tuple[Name, ...], Field(min_length=1)]  # resolutions; a repeat is another model
+    decoder: Name = "paper"
+
+
+class Place(NamedTuple):
+    experiment: str
+    system: str
+
+
+class Experiment(Settings):
+    corpus: Name
+    recipe: Name = "paper"
+    runs: Annotated[int, Field(ge=1, le=1000)] = 1
+    seed: NonNegativeInt = 0
+    # Of each training. Their number changes the order of sums, so it is a setting and not left to --cores.
+    threads: PositiveInt = 1
+    compare: Comparisons = Comparisons()
+    # The rows of its ablation table, each a system of any experiment on the same corpus.
+    ablation: dict[str, Annotated[str, Field(pattern="^[^/]+/[^/]+$")]] = Field(default_factory=dict)
+
+    def ablation_rows(self) -> dict[str, Place]:
+        return {row: Place(*place.split("/")) for row, place in self.ablation.items()}
+
+
+class Member(NamedTuple):
+    resolution: str
+    replica: int  # from 1, among a system's models at that resolution
+
+
+def _require(name: str, known: Collection[str], where: str) -> None:
+    if name not in known:
+        close = difflib.get_close_matches(name, known, 1)
+        hint = f"did you mean {close[0]}?" if close else f"choose from {', '.join(known)}"
+        raise ValueError(f"{where}: there is no {name}; {hint}")
+
+
+def _limit(amount: int, most: int, what: str) -> None:
+    if amount > most:
+        raise InputError(f"{what}: {amount:,} is over the limit of {most:,}")
+
+
+def _require_sane_size(network: NetworkSettings, recipe: Recipe, where: str) -> None:
+    """A slip of the finger should not take a machine's memory. Each limit is over 30 times the paper's."""
+    front_end, architecture = network.front_end, network.architecture
+    batch = recipe.batch.total
+    activations = batch * front_end.clip_frames * front_end.mel_bands * architecture.filters[0]
+    _limit(activations, 2_000_000_000, f"{where}: batch x frames x mel_bands x first filters")
+    _limit(max(*architecture.filters, architecture.gru_units), 4096, f"{where}: filters or gru_units")
+    _limit(architecture.gru_layers, 64, f"{where}: gru_layers")
+    _limit(batch * (recipe.steps_per_epoch or 1), 100_000_000, f"{where}: batch x steps_per_epoch")
+
+
+class Plan(Settings):
+    corpora: dict[Name, Corpus]
+    resolutions: dict[Name, Resolution]
+    recipes: dict[Name, Recipe]
+    decoders: dict[Name, DecoderSettings]
+    systems: dict[Name, System]
+    experiments: dict[Annotated[Name, AfterValidator(_not_a_shared_folder)], Experiment]
+    default_experiment: Name
+    # Stands in for the digest of the training code, so that editing it retrains nothing.
+    training_code: str | None = None
+
+    @model_validator(mode="after")
+    def _fits_together(self) -> Self:
+        _require(self.default_experiment, self.experiments, "default_experiment")
+        for name in self.system_names:
+            _require(self.system(name).decoder, self.decoders, f"systems.{name}.decoder")
+            for resolution in self.system(name).members:
+                _require(resolution, self.resolutions, f"systems.{name}.members")
+        for name, experiment in self.experiments.items():
+            _require(experiment.corpus, self.corpora, f"experiments.{name}.corpus")
+            _require(experiment.recipe, self.recipes, f"experiments.{name}.recipe")
+            for system in sorted(experiment.compare.systems()):
+                self._require_trainable(name, system, f"experiments.{name}.compare")
+        for name, experiment in self.experiments.items():
+            for row, (other, system) in experiment.ablation_rows().items():
+                _require(other, self.experiments, where := f"experiments.{name}.ablation.{row}")
+                if self.experiments[other].corpus != experiment.corpus:
+                    raise ValueError(f"{where}: {other} is on another corpus")
+                self._require_trainable(other, system, where)
+        return self
+
+    def _require_trainable(self, experiment: str, system: str, where: str) -> None:
+        _require(system, self.system_names, where)
+        for resolution in self.system(system).members:
+            self.training(experiment, resolution, run=1, replica=1)
+
+    @property
+    def system_names(self) -> list[str]:
+        return list(self.resolutions | self.systems)
+
+    def system(self, name: str) -> System:
+        """Each resolution is also a system of one member."""
+        return self.systems.get(name) or System(members=(name,))
+
+    def members(self, system: str) -> list[Member]:
+        resolutions = self.system(system).members
+        return [Member(name, resolutions[: place + 1].count(name)) for place, name in enumerate(resolutions)]
+
+    def front_end(self, corpus: str, resolution: str) -> FrontEnd:
+        audio = self.corpora[corpus]
+        with naming(where := f"resolutions.{resolution}, on the corpus {corpus}"):
+            front_end = self.resolutions[resolution].front_end(audio.sample_rate, audio.clip_seconds)
+        _limit(front_end.clip_frames * front_end.fft, 500_000_000, f"{where}: a clip's frames x fft")
+        return front_end
+
+    def training(self, experiment: str, resolution: str, run: int, replica: int) -> Training:
+        chosen = self.experiments[experiment]
+        recipe, front_end = self.recipes[chosen.recipe], self.front_end(chosen.corpus, resolution)
+        with naming(where := f"resolutions.{resolution}, with the recipe {chosen.recipe}"):
+            network = NetworkSettings(
+                front_end=front_end,
+                mel_pooling=self.resolutions[resolution].mel_pooling,
+                architecture=recipe.architecture,
+            )
+        _require_sane_size(network, recipe, where)
+        seed = int(digest([chosen.seed, resolution, run, replica])[:8], 16)
+        return Training(network=network, recipe=recipe, seed=seed)
+
+
+def load_plan(config: Mapping[str, Any]) -> Plan:
+    """`desed_root` and `desed_store` are short for those keys of every DESED corpus."""
+    entries = dict(config)
+    shortcuts = {key: str(path) for key in ("root", "store") if (path := entries.pop(f"desed_{key}", None))}
+    with naming("config"):
+        if isinstance(corpora := entries.get("corpora"), dict):
+            entries["corpora"] = {
+                name: corpus | shortcuts
+                if isinstance(corpus, dict) and corpus.get("kind") == "desed"
+                else corpus
+                for name, corpus in corpora.items()
+            }
+        return Plan.model_validate(entries)
