@@ -9,6 +9,9 @@ import typer
 from mrsed.cli.imports import lasting_imports
 
 Model = Annotated[Path, typer.Argument(help="A detector: from `mrsed train`, or a system's detector.pt.")]
+Force = Annotated[
+    bool, typer.Option("--force", help="Replace outputs that mrsed did not write, or that were edited since.")
+]
 
 
 class Format(StrEnum):

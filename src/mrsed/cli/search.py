@@ -60,7 +60,7 @@ def search(model: Path, audio: list[Path], output: Path | None, form: str, plot:
         return False
     label_files, pictures = _label_files(output, form, recordings.paths), _pictures(plot, recordings.paths)
     outputs = [*(label_files.values() or filter(None, [output])), *pictures.values()]
-    check_outputs(outputs, inputs=[model, *recordings.paths.values()])
+    check_outputs(outputs, inputs=[model, *recordings.paths.values()], force=True)
 
     tables = []
     durations: dict[str, float] = {}

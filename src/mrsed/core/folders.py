@@ -1,23 +1,87 @@
-"""The one walk through a user's folders."""
+"""The one walk through a user's folders, which accounts for everything that it passes over."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from enum import StrEnum
 from pathlib import Path
+from typing import NamedTuple
+
+from mrsed.errors import some
+
+CHECKSUM_FOLDER = ".mrsed-checksums"  # of `core.outputs`; it holds nothing of the user's
+
+
+class Why(StrEnum):
+    HIDDEN = "hidden"
+    LOOP = "a link back to a folder above"
+    SPECIAL = "a pipe, socket or device"
+    UNREADABLE = "unreadable"
+
+
+class Skipped(NamedTuple):
+    path: Path  # a file, or a folder with all that it holds
+    why: str  # a `Why`, or a caller's own reason
+    cause: str = ""  # in the system's words, if unreadable
+
+
+class Listing(NamedTuple):
+    files: list[Path]
+    skipped: list[Skipped]
+
+    @property
+    def faults(self) -> list[str]:
+        """Broken links and folders that cannot be listed, either of which may hide what the user meant."""
+        return [f"{each.path}: {each.cause}" for each in self.skipped if each.why == Why.UNREADABLE]
 
 
 def is_visible(name: str) -> bool:
     return not name.startswith(".") and name != "__MACOSX"
 
 
+def walk(folder: Path) -> Listing:
+    """The visible files at any depth and through links, in an order that no file system changes."""
+    files, skipped = [], []
+    pending: list[tuple[Path, set[Path]]] = [(folder, set())]
+    while pending:
+        here, above = pending.pop()
+        if (real := Path(os.path.realpath(here))) in above:
+            skipped.append(Skipped(here, Why.LOOP))
+            continue
+        above = above | {real, *real.parents}
+        try:
+            entries = [entry for entry in os.scandir(here) if entry.name != CHECKSUM_FOLDER]
+        except OSError as error:
+            skipped.append(Skipped(here, Why.UNREADABLE, f"{error.strerror}"))
+            continue
+        for entry in entries:
+            path = here / entry.name
+            try:
+                if not is_visible(entry.name):
+                    skipped.append(Skipped(path, Why.HIDDEN))
+                elif entry.is_dir():
+                    pending.append((path, above))
+                elif entry.is_file():
+                    files.append(path)
+                elif entry.stat():  # which fails for a broken link
+                    skipped.append(Skipped(path, Why.SPECIAL))
+            except OSError as error:
+                skipped.append(Skipped(path, Why.UNREADABLE, f"{error.strerror}"))
+    return Listing(sorted(files), sorted(skipped))
+
+
+def skipped_notes(skipped: Iterable[Skipped]) -> list[str]:
+    """A line for each reason, with a count and the first names."""
+    by_reason: dict[str, list[str]] = {}
+    for each in skipped:
+        by_reason.setdefault(each.why, []).append(str(each.path))
+    return [f"skipped {len(paths)} ({why}): {some(paths, 10)}" for why, paths in by_reason.items()]
+
+
 def files_under(folder: Path, on_error: Callable[[OSError], None] | None = None) -> list[Path]:
-    """At any depth, through links that do not lead back up, in an order that no file system changes."""
-    found = []
-    for parent, children, names in os.walk(folder, onerror=on_error, followlinks=True):
-        here = Path(parent)
-        trail = [each.resolve() for each in (here, *here.parents[: len(here.relative_to(folder).parts)])]
-        passed = {above for each in trail for above in (each, *each.parents)}
-        children[:] = (
-            name for name in children if is_visible(name) and (here / name).resolve() not in passed
-        )
-        found += [here / name for name in names]
-    return sorted(found)
+    files, skipped = walk(folder)
+    for each in skipped:
+        if on_error and each.why == Why.UNREADABLE:
+            on_error(OSError(0, each.cause, each.path))
+    return sorted(
+        files + [each.path for each in skipped if each.path.is_symlink() and not each.path.exists()]
+    )
