@@ -8,9 +8,10 @@ from pandas.testing import assert_frame_equal
 
 from mrsed.core.events import COLUMNS, label_table, timed_events
 from mrsed.errors import InputError
+from mrsed.labels.combined import combine
 from mrsed.labels.formats import format_events, write_per_recording
-from mrsed.labels.names import match_recordings
-from mrsed.labels.reader import read_user_labels
+from mrsed.labels.names import Recordings
+from mrsed.labels.reader import read_label_files
 
 DURATIONS = {"quiet.wav": 100.0004, "site/a.wav": 10.0, "site/a.flac": 20.0}
 EVENTS = label_table(
@@ -68,7 +69,7 @@ def test_our_reader_reads_every_format(tmp_path, write, form, count, label):
         assert {path.stem for path in tmp_path.rglob("*.*")} == {"quiet", "a.wav", "a.flac"}
     else:
         assert "\t=" not in write(form, "all.txt", events).read_text().replace('"', "")
-    labels = match_recordings(read_user_labels(tmp_path), DURATIONS, tmp_path, "the test")
+    labels = combine(Recordings(DURATIONS).match_files(read_label_files(tmp_path, []))).labels
     assert_frame_equal(
         timed_events(labels).sort_values("onset", ignore_index=True),
         events[COLUMNS].sort_values("onset", ignore_index=True),

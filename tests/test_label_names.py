@@ -48,7 +48,6 @@ def test_short_spellings_may_be_mixed():
             ["1_0.000_10.000.wav"],
             "'1_0.000_10.000.wav' matches no recording in audio/.*'Y1_0.000_10.000.wav'",
         ),
-        (["labels"], "the recording of its own name"),
         (["north/dawn.mp3"], "matches no recording"),
         (["south/dusk.wav"], "matches no recording"),
         (["a/own.wav", "b/own.wav"], "would both be 'own'"),

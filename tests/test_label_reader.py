@@ -105,18 +105,16 @@ FAULTS = {
     HEADER + "a.wav\t-1\t1\tDog": "line 2: onset -1 is not between 0 and 1,000,000 seconds",
     HEADER + "a.wav\t1\tnan\tDog": "line 2: offset 'nan' is not a number",
     HEADER + "a.wav\t1\t\tDog": "line 2: has no offset",
-    HEADER + "a.wav\t1\t2": "line 2: has no class",
     HEADER + "\t1\t2\tDog": "line 2: has no file name",
     HEADER + "a.wav 1 2 Dog": "line 2: its cells are not separated by",
     HEADER + "a.wav\t0.5\t1,200\tDog": "line 2: 1,200 and 0.5 have different decimal marks",
     HEADER + 'a.wav\t1\t2\t"Dog\na.wav\t3\t4\tCat': "line 2: has a stray quotation mark",
     HEADER + 'a.wav\t1\t2\t"Dog\na.wav\t3\t4\tCat"': "line 2: class .* holds a tab",
     "filename,onset,offset,label\na.wav,1,5,2,5,Dog": "line 2: has 6 cells for 4 columns",
-    "filename,t0,t1,label\na.wav,1,2,Dog": "line 2: if 't0' and 't1' are times",
+    "filename,t0,t1,label\na.wav,1,2,Dog": "line 1: if 't0' and 't1' are times",
     "onset (ms),offset,label\n1,2,Dog": "line 1: has no onset column",
     "start,end,species,class\n1,2,Dog,pet": "line 1: columns 'species' and 'class' compete",
     "1;x;Dog\n3;4;Cat": "line 1: offset 'x'",
-    "1\t2\t\n": "line 1: has no class",
     RAVEN + "Begin File\tSpecies\n1\tW\t1\t2\ta.wav\tOwl\n2\tW\t11\t12\tb.wav\tOwl": "line 3: .*File Offset",
     CLEAN.encode("cp1252"): "line 5: is not UTF-8",
     "Dear diary": "neither a known header",
@@ -167,7 +165,7 @@ def test_a_folder(tmp_path):
     for name in ("site/a.txt", "b.Table.1.selections.txt", "._b.txt", "b.wav"):
         (tmp_path / name).write_text("1\t2\tOwl")
     assert read_user_labels(tmp_path)["filename"].tolist() == ["b", "site/a"]
-    (tmp_path / "site/a.jams").write_text(jams())
+    (tmp_path / "site/a.jams").write_text(jams({"time": 1.1, "duration": 1, "value": "Owl"}))
     with pytest.raises(InputError, match="same events twice"):
         read_user_labels(tmp_path)
 

@@ -4,7 +4,8 @@
 and a row with only a file name, which says that the clip exists and has no events.
 
 A row of the class `[unsure]` says that its span is not annotated, and one of `[unsure] Owl` says so of owls
-alone. With no times, it covers the whole recording. Soft labels have a column `certainty`, from 0 to 1.
+alone. With no times, it covers the whole recording; with an infinite offset, the rest of it. Soft labels
+have a column `certainty`, from 0 to 1.
 """
 
 from collections.abc import Iterable, Sequence
@@ -20,6 +21,7 @@ from mrsed.core.tsv import read_tsv, write_tsv
 
 Events: TypeAlias = pd.DataFrame
 Labels: TypeAlias = pd.DataFrame
+Row: TypeAlias = tuple[str, float | None, float | None, str]
 
 COLUMNS = ["filename", "onset", "offset", "event_label"]
 TIME_DECIMALS = 3
@@ -51,7 +53,7 @@ class IndexedEvents:
         return label_table(zip(names, self.onset, self.offset, labels, strict=True))
 
 
-def label_table(rows: Iterable[tuple[str, float | None, float | None, str]]) -> Labels:
+def label_table(rows: Iterable[Row]) -> Labels:
     """A missing time is None and a missing class is ""."""
     types = dict(zip(COLUMNS, (str, float, float, str), strict=True))
     return pd.DataFrame(list(rows), columns=COLUMNS).astype(types)

@@ -1,8 +1,11 @@
 """The tab-separated files that the project writes. Their text stays text, in a spreadsheet too."""
 
+import csv
 import re
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
+from urllib.parse import quote, unquote
 
 import pandas as pd
 
@@ -12,28 +15,44 @@ from mrsed.core.files import write_text
 _FORMULA = r"'*(?:[=@]|[-+].*[(|!])"
 _NEEDS_QUOTE = re.compile(rf"^(?={_FORMULA})")
 _HAS_QUOTE = re.compile(rf"^'(?={_FORMULA})")
+# Control characters, line separators, a file name's bytes that are not UTF-8, and space at either end.
+_FRAGILE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\udc80-\udcff]|^\s|\s\Z")
+_ENCODED = "'%"
 
 
 def escape(text: str) -> str:
-    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    """Put an apostrophe before text that a spreadsheet would run as a formula.
+
+    Text that a line of cells would not keep gets `'%` before it, and those characters are spelt as in a URL.
+    """
+    if text.startswith(_ENCODED) or _FRAGILE.search(text):
+        return _ENCODED + _FRAGILE.sub(
+            lambda m: quote(m[0], errors="surrogateescape"), text.replace("%", "%25")
+        )
     return _NEEDS_QUOTE.sub("'", text)
 
 
 def unescape(text: str) -> str:
+    if text.startswith(_ENCODED):
+        return unquote(text.removeprefix(_ENCODED), errors="surrogateescape")
     return _HAS_QUOTE.sub("", text)
 
 
-def format_tsv(table: pd.DataFrame, decimals: int | None = None, *, header: bool = True) -> str:
-    """Without the index. A missing value is an empty cell."""
+def format_tsv(
+    table: pd.DataFrame, decimals: int | None = None, *, header: bool = True, quoted: bool = True
+) -> str:
+    """Without the index. A missing value is an empty cell. Audacity and Raven know no `quoted` cells."""
     text_columns = table.select_dtypes(exclude=["number", "bool"]).columns
-    safe = table.copy()
+    safe, escaped = table.copy(), cache(escape)
     for column in text_columns:
-        safe[column] = table[column].map(lambda cell: escape(cell) if isinstance(cell, str) else cell)
+        safe[column] = table[column].map(lambda cell: escaped(cell) if isinstance(cell, str) else cell)
     return safe.rename(columns=lambda name: escape(str(name))).to_csv(
         sep="\t",
         index=False,
         header=header,
         lineterminator="\n",
+        quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
+        quotechar='"' if quoted else None,
         float_format=None if decimals is None else f"%.{decimals}f",
     )
 

@@ -1,144 +1,187 @@
-"""Labels in delimited text: DCASE's TSV, CSV, Raven's selection tables, Audacity's labels."""
+"""Labels in delimited text: DCASE's TSV, CSV, and the tables of Raven, Audacity, BirdNET, DAS and others."""
 
 import re
-from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
-from typing import TypeAlias
 
+from mrsed.core.events import COLUMNS, Row  # noqa: F401
 from mrsed.core.tsv import unescape
-from mrsed.errors import InputError
-from mrsed.labels.sheet import Sheet, find_header, is_number, opening_rows, plain_name
+from mrsed.labels.columns import LISTS_OF_TAGS, RENAME, ROLES, Columns, find_sheet  # noqa: F401
+from mrsed.labels.label_file import Entry, LabelFile
+from mrsed.labels.sheet import Sheet, is_number, plain_name
 
-Row: TypeAlias = tuple[str, float | None, float | None, str]
-
-_LISTS_OF_TAGS = ("event labels", "labels", "tags", "classes")
-# Each role's names, as `plain_name` spells them. Where a table has several, the first wins.
-ROLES = {
-    "filename": ("filename", "file name", "file", "filepath", "path", "audio file", "recording", "clip"),
-    "onset": ("onset", "event onset", "onset time", "start", "start time", "begin", "begin time"),
-    "offset": ("offset", "event offset", "offset time", "end", "end time", "stop", "stop time"),
-    "duration": ("duration", "length"),
-    "event_label": (
-        *(
-            "event label",
-            "label",
-            "class",
-            "event",
-            "tag",
-            "category",
-            "annotation",
-            "species",
-            "common name",
-        ),
-        *_LISTS_OF_TAGS,
+_VERDICTS = {
+    **dict.fromkeys(
+        ("yes", "y", "true", "t", "1", "1.0", "correct", "valid", "ok", "accept", "accepted"), True
     ),
+    **dict.fromkeys(
+        ("no", "n", "false", "f", "0", "0.0", "incorrect", "invalid", "wrong", "reject", "rejected"), False
+    ),
+    **dict.fromkeys(("", "?", "na", "nan", "unsure", "maybe", "skip"), None),
 }
 # An extension and then a number: a whole row in one cell.
 _TIMES_WITHIN = re.compile(r"\.[a-z]\w{2,3}[;|, ]+\d", re.IGNORECASE)
-_RENAME = "name the columns filename, onset, offset and event_label, with times in seconds"
+# What `mrsed detect` writes, and BirdNET's labels for Audacity, down to the number of decimals.
+_MRSED = re.compile(
+    "\t".join(COLUMNS) + r"\tconfidence\r?\n(.*\t\d+\.\d{3}\t\d+\.\d{3}\t.*\t[01]\.\d{3}\r?\n|\Z)"
+    r"|Selection\t.*\tFile Offset \(s\)\tAnnotation\tConfidence\r?\n(.*\t[01]\.\d{3}\r?\n|\Z)"
+)
+_BIRDNET_AUDACITY = re.compile(r"[\d.]+\t[\d.]+\t[^\t\n]+\t[01]\.\d{4}\s")
 
 
-def delimited_rows(path: Path, text: str, recording: str) -> list[Row]:
+def read_delimited(path: Path, text: str, recording: str) -> LabelFile:
     """A table with no column of file names describes `recording`."""
     if not text.strip():
-        return [(recording, None, None, "")]
-    sheet = find_header(path, text, ROLES) or _headerless(path, text)
-    columns = _columns(sheet)
-    rows = list(_rows(sheet, columns, recording))
-    return rows if rows or "filename" in columns else [(recording, None, None, "")]
+        return LabelFile(path, [(recording, None, None, "", 1.0)])
+    return _Table(find_sheet(path, text), recording).read()
 
 
-def _headerless(path: Path, text: str) -> Sheet:
-    """Onset, offset and class, with or without a file name before them."""
-    opening = list(opening_rows(text))
-    for _, delimiter, cells in opening:
-        if len(cells) == 4 and is_number(cells[1]) and is_number(cells[2]):
-            return Sheet(path, text, delimiter, ["filename", "onset", "offset", "event_label"], line=0)
-        if len(cells) >= 2 and is_number(cells[0]) and is_number(cells[1]):
-            # Only a lone cell of words is a title: anything else may be a faulty row.
-            rows = [row for _, split_by, row in opening if split_by == delimiter]
-            titles = next(i for i, row in enumerate(rows) if row[1:] or "".join(row)[:1].isdigit())
-            return Sheet(path, text, delimiter, ["onset", "offset", "event_label"], line=titles)
-    raise InputError(
-        f"{path}: begins with neither a known header nor a row of onset, offset and class; {_RENAME}"
-    )
-
-
-def _columns(sheet: Sheet) -> dict[str, int]:
-    found = {role: sheet.column(names) for role, names in ROLES.items()}
-    if found["filename"] is None:
-        found["filename"] = sheet.column(["begin path", "begin file"])
-    if (selection := sheet.column(["selection"])) is not None:
-        found |= {"selection": selection, "file_offset": sheet.column(["file offset"])}
-    columns = {role: index for role, index in found.items() if index is not None}
-
-    timed = "onset" in columns or "offset" in columns
-    needed = ["onset", "duration" if "duration" in columns and "offset" not in columns else "offset"]
-    needed = needed if timed else ["filename"]
-    if timed or sum(map(bool, sheet.header)) > 1:
-        needed.append("event_label")
-    if missing := [role for role in needed if role not in columns]:
-        raise sheet.error(f"has no {missing[0]} column among {', '.join(map(repr, sheet.header))}; {_RENAME}")
-    return columns
-
-
-def _rows(sheet: Sheet, columns: dict[str, int], recording: str) -> Iterator[Row]:
-    selections: set[tuple[str, Row]] = set()
-    first_filename = None
-    for cells in sheet.rows():
-        if cells[0] == "\\":  # Audacity's frequencies for the label above
-            continue
-        cell = {role: cells[index] for role, index in columns.items()}
-        filename = _name(sheet, cell.get("filename", recording), "file name")
-        if "filename" in cell and not cell.get("onset") and not cell.get("offset"):
-            yield from ((filename, None, None, tag) for tag in _tags(sheet, columns, cells))
-            continue
-
-        row = (filename, *_times(sheet, cell), _name(sheet, cell["event_label"], "class"))
-        if "selection" in cell:
-            first_filename = first_filename or filename
-            if filename != first_filename and "file_offset" not in cell:
-                raise sheet.error("Raven's times run on from file to file; add its File Offset measurement")
-            if (cell["selection"], row) in selections:  # Raven lists a selection once for each view
-                continue
-            selections.add((cell["selection"], row))
-        yield row
-
-
-def _tags(sheet: Sheet, columns: dict[str, int], cells: list[str]) -> list[str]:
-    """Of a row with no times, or [""] if it has none. Times that were not understood must not be dropped."""
-    unknown = (i for i, title in enumerate(sheet.header) if title and i not in columns.values())
-    numeric = [repr(sheet.header[i]) for i in unknown if is_number(cells[i])]
-    if "onset" not in columns and len(numeric) > 1:
-        raise sheet.error(
-            f"if {' and '.join(numeric[:2])} are times, {_RENAME}; if they are not, remove them"
+class _Table:
+    def __init__(self, sheet: Sheet, recording: str) -> None:
+        self._sheet, self._recording = sheet, recording
+        self._columns = columns = Columns(sheet)
+        self._roles = roles = columns.roles
+        self._titles = {role: plain_name(sheet.header[index]) for role, index in roles.items()}
+        self._path = [roles[role] for role in ("parent_folder", "folder") if role in roles]
+        self._name = cache(self._checked_name)
+        self._seen: dict[tuple[int, str], str] = {}
+        self._is_sequence = self._titles.get("filename", "").startswith("begin ") or "selection" in roles
+        self._is_das = self._titles.get("event_label") == "name" and "filename" not in roles
+        self._has_both_names = _BIRDNET_AUDACITY.match(sheet.text) is not None
+        self._is_birdnet = self._has_both_names or any(
+            columns.has("common name", "confidence", other) for other in ("species code", "scientific name")
         )
-    if "onset" in columns and _TIMES_WITHIN.search(cells[columns["filename"]]):
-        raise sheet.error(f"its cells are not separated by {sheet.delimiter!r}, as those of the header are")
-    if "event_label" not in columns:
-        return [""]
-    text, title = cells[columns["event_label"]], sheet.header[columns["event_label"]]
-    tags = text.split(",") if plain_name(title) in _LISTS_OF_TAGS else [text]
-    return [_name(sheet, tag.strip(), "class") for tag in tags if tag.strip()] or [""]
+
+    def read(self) -> LabelFile:
+        sheet, roles = self._sheet, self._roles
+        by_verdict: dict[bool | None, list[Entry]] = {True: [], False: [], None: []}
+        selections: set[tuple[str, Entry]] = set()
+        for cells in sheet.rows():
+            if cells[0] == "\\" and "filename" not in roles:  # Audacity's frequencies for the label above
+                continue
+            entries = by_verdict[self._verdict(cells) if "verdict" in roles else True]
+            for entry in self._entries(cells):
+                if "selection" in roles:  # Raven lists a selection once for each view
+                    if (key := (cells[roles["selection"]], entry)) in selections:
+                        continue
+                    selections.add(key)
+                entries.append(entry)
+
+        entries, notes = by_verdict[True], []
+        if unjudged := by_verdict[None]:
+            notes.append(f"rows with no verdict are left out ({len(unjudged)} of them)")
+            entries += [(name, None, None, "", 1.0) for name in dict.fromkeys(each[0] for each in unjudged)]
+        if not entries and not by_verdict[False] and ("filename" not in roles or self._is_named_by_raven()):
+            entries.append((self._recording, None, None, "", 1.0))
+        if "onset" in roles and not roles.keys() & {"offset", "duration"}:
+            notes.append("has onsets but no offsets, so each event is an instant")
+        if sheet.header == COLUMNS[1:] and entries and all(map(_may_be_numbered_hit, entries)):
+            raise sheet.error(f"the second column could hold offsets or classes; {RENAME}")
+        varied = [title for title, values in self._columns.categories().items() if values > 1]
+        detector = "BirdNET" if self._is_birdnet else "mrsed" if _MRSED.match(sheet.text) else ""
+        return LabelFile(
+            sheet.path,
+            entries,
+            notes,
+            rejected=by_verdict[False],
+            has_verdicts="verdict" in roles,
+            detector="" if "verdict" in roles else detector,
+            certainty_column=sheet.header[roles["certainty"]] if "certainty" in roles else "",
+            names_recordings="filename" in roles,
+            unread_column=varied[0] if varied and not roles.keys() & {"filename", "selection"} else "",
+        )
+
+    def _is_named_by_raven(self) -> bool:
+        return self._recording != self._sheet.path.stem
+
+    def _entries(self, cells: list[str]) -> list[Entry]:
+        roles = self._roles
+        filename = self._filename(cells) if "filename" in roles else self._recording
+        label = cells[roles["event_label"]] if "event_label" in roles else ""
+        onset = cells[roles["onset"]] if "onset" in roles else ""
+        certainty = _certainty(cells[roles["certainty"]]) if "certainty" in roles else 1.0
+        if self._is_birdnet:
+            if label == "nocall":
+                return [(filename, None, None, "", 1.0)]
+            if self._has_both_names:  # its other tables give the common name a column of its own
+                label = label.split(", ", 1)[-1]
+        if self._is_das and onset.lower() in ("", "nan"):  # a class that has no events here
+            return []
+        if not onset and "filename" in roles and not ("offset" in roles and cells[roles["offset"]]):
+            return [(filename, None, None, tag, certainty) for tag in self._tags(cells, label)]
+        start, end = self._times(cells, onset, filename)
+        return [(filename, start, end, self._name(label, "class"), certainty)]
+
+    def _filename(self, cells: list[str]) -> str:
+        sheet = self._sheet
+        if not (name := self._name(cells[self._roles["filename"]], "file name")):
+            raise sheet.error("has no file name")
+        if self._path and "/" not in name and "\\" not in name:
+            name = "/".join([*filter(None, (cells[index] for index in self._path)), name])
+        for index in self._columns.places:
+            if cells[index] and (first := self._seen.setdefault((index, name), cells[index])) != cells[index]:
+                raise sheet.error(
+                    f"{name!r} has both {first!r} and {cells[index]!r} as its {sheet.header[index]}; "
+                    "give each recording a name of its own, such as its path"
+                )
+        return name
+
+    def _tags(self, cells: list[str], text: str) -> list[str]:
+        """Of a row with no times, or [""] if it has none."""
+        if "onset" in self._roles and not any(cells[1:]) and _TIMES_WITHIN.search(cells[0]):
+            delimiter = self._sheet.delimiter
+            raise self._sheet.error(
+                f"its cells are not separated by {delimiter!r}, as those of the header are"
+            )
+        tags = text.split(",") if self._titles.get("event_label") in LISTS_OF_TAGS else [text]
+        return [self._name(tag.strip(), "class") for tag in tags if tag.strip()] or [""]
+
+    def _checked_name(self, cell: str, what: str) -> str:
+        if cell and min(cell) < " ":
+            raise self._sheet.error(
+                f"{what} {cell[:60]!r} holds a tab, a line break or another control character"
+            )
+        return unescape(cell)
+
+    def _times(self, cells: list[str], start: str, filename: str) -> tuple[float, float]:
+        sheet, roles = self._sheet, self._roles
+        onset = offset = sheet.seconds(start, "onset")
+        if "offset" in roles:
+            if (offset := sheet.seconds(cells[roles["offset"]], "offset")) < onset:
+                raise sheet.error(f"offset {cells[roles['offset']]} is before onset {start}")
+        elif "duration" in roles:
+            offset = round(onset + sheet.seconds(cells[roles["duration"]], "duration"), 9)
+        # Raven's times run on from file to file.
+        if "file_offset" in roles:
+            within = sheet.seconds(cells[roles["file_offset"]], "File Offset")
+            if "filename" in roles:
+                return within, round(within + offset - onset, 9)
+            if abs(within - onset) > 0.01:
+                raise sheet.error("Raven's times run on from file to file; add its Begin Path measurement")
+        elif self._is_sequence and self._seen.setdefault((-1, ""), filename) != filename:
+            raise sheet.error("Raven's times run on from file to file; add its File Offset measurement")
+        return onset, offset
+
+    def _verdict(self, cells: list[str]) -> bool | None:
+        index = self._roles["verdict"]
+        if (cell := cells[index].lower()) not in _VERDICTS:
+            raise self._sheet.error(f"{self._sheet.header[index]} {cells[index]!r} is not yes, no or empty")
+        return _VERDICTS[cell]
 
 
-def _name(sheet: Sheet, cell: str, what: str) -> str:
-    if not cell:
-        raise sheet.error(f"has no {what}")
-    if min(cell) < " ":
-        raise sheet.error(f"{what} {cell[:60]!r} holds a tab, a line break or another control character")
-    return unescape(cell) if cell[0] == "'" else cell
+def _certainty(cell: str) -> float:
+    """A word, such as "high", or an empty cell is a label like any other."""
+    number = cell.removesuffix("%").rstrip()
+    return float(number.replace(",", ".")) / (1 if number == cell else 100) if is_number(number) else 1.0
 
 
-def _times(sheet: Sheet, cell: dict[str, str]) -> tuple[float, float]:
-    onset = sheet.seconds(cell["onset"], "onset")
-    if "offset" in cell:
-        offset = sheet.seconds(cell["offset"], "offset")
-    else:
-        offset = round(onset + sheet.seconds(cell["duration"], "duration"), 9)
-    if offset < onset:
-        raise sheet.error(f"offset {cell['offset']} is before onset {cell['onset']}")
-    if "file_offset" in cell and "filename" in cell:
-        start = sheet.seconds(cell["file_offset"], "File Offset")
-        return start, round(start + offset - onset, 9)
-    return onset, offset
+def _may_be_numbered_hit(entry: Entry) -> bool:
+    """As in `0.52 36`, where 36 is a drum."""
+    _, onset, offset, label, _ = entry
+    return (
+        not label
+        and onset is not None
+        and offset is not None
+        and offset.is_integer()
+        and not onset.is_integer()
+    )

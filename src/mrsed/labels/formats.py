@@ -1,29 +1,46 @@
 """Detections as text, in the formats that other tools open.
 
-`events` has the columns of `Events` and `confidence`. `durations` has the seconds of every recording
-that was searched, in order, including those with no events.
+`events` has the columns of `Events` and `confidence`. `searched` has every recording in order,
+including those with no events.
 """
 
 import json
+import os
+from collections import Counter
 from collections.abc import Mapping
 from importlib.metadata import version
 from itertools import accumulate
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
 import pandas as pd
 
+from mrsed.core.audio import AUDIO_SUFFIXES
 from mrsed.core.events import COLUMNS, TIME_DECIMALS, Events
 from mrsed.core.files import write_text
-from mrsed.core.tsv import format_tsv
+from mrsed.core.tsv import escape, format_tsv
 from mrsed.errors import InputError
+from mrsed.labels.reader import is_label_file, own_recording
 
 # These formats have no place for a file name, so each recording needs a file of its own.
 ONE_RECORDING_SUFFIXES = {"audacity": ".txt", "jams": ".jams"}
 
 
-def format_events(events: Events, durations: Mapping[str, float], form: str, sample_rate: int) -> str:
-    """As tsv, audacity, raven or jams. Raven's boxes reach half of `sample_rate`, which is the detector's."""
-    if form in ONE_RECORDING_SUFFIXES and len(durations) != 1:
+class Searched(NamedTuple):
+    """A recording that was searched. Audio from a pipe has no path."""
+
+    path: Path | None
+    seconds: float
+    sample_rate: int
+
+
+def format_events(events: Events, searched: Mapping[str, Searched], form: str, sample_rate: int) -> str:
+    """As tsv, audacity, raven or jams. `sample_rate` is the detector's."""
+    searched = {
+        name: each if isinstance(each, Searched) else Searched(None, each, sample_rate)
+        for name, each in searched.items()
+    }
+    if form in ONE_RECORDING_SUFFIXES and len(searched) != 1:
         raise InputError(
             f"a file of {form} labels describes one recording; name an output folder for several"
         )
@@ -31,28 +48,32 @@ def format_events(events: Events, durations: Mapping[str, float], form: str, sam
         case "tsv":
             return format_tsv(events[[*COLUMNS, "confidence"]], TIME_DECIMALS)
         case "audacity":
-            return format_tsv(events[COLUMNS[1:]], TIME_DECIMALS, header=False)
+            return format_tsv(events[COLUMNS[1:]], TIME_DECIMALS, header=False, quoted=False)
         case "raven":
-            return _raven(events, durations, sample_rate)
+            return _raven(events, searched, sample_rate)
         case "jams":
-            return _jams(events, *next(iter(durations.items())))
+            [(name, recording)] = searched.items()
+            return _jams(events, name, recording.seconds)
     raise InputError(f"{form!r} is not one of the formats tsv, audacity, raven and jams")
 
 
 def recording_paths(folder: Path, filenames: list[str], form: str) -> dict[str, Path]:
     """Each recording's own label file: `site/a.wav` gets `site/a.txt`, or `a.wav.txt` beside an `a.flac`."""
-    names = pd.Series(filenames, dtype=object)
-    stems = names.map(lambda name: str(PurePosixPath(name).with_suffix("")))
-    stems = stems.mask(stems.str.casefold().duplicated(keep=False), names)
     if outside := [name for name in filenames if name.startswith("/") or ".." in name.split("/")]:
         raise InputError(f"{outside[0]}: its labels would be written outside {folder}")
-    return {
-        name: folder / (stem + ONE_RECORDING_SUFFIXES[form]) for name, stem in zip(names, stems, strict=True)
-    }
+    stems = {name: PurePosixPath(name).with_suffix("") for name in filenames}
+    counts = Counter(str(stem).casefold() for stem in stems.values())
+    paths = {}
+    for name, stem in stems.items():
+        short = folder / f"{stem}{ONE_RECORDING_SUFFIXES[form]}"
+        reads_back = own_recording(short) == stem.name and stem.suffix.lower() not in AUDIO_SUFFIXES
+        is_clear = reads_back and is_label_file(short) and counts[str(stem).casefold()] == 1
+        paths[name] = short if is_clear else folder / (name + short.suffix)
+    return paths
 
 
 def write_per_recording(
-    folder: Path, events: Events, durations: Mapping[str, float], form: str, sample_rate: int
+    folder: Path, events: Events, durations: Mapping[str, Searched], form: str, sample_rate: int
 ) -> None:
     """For the formats of `ONE_RECORDING_SUFFIXES`. A recording with no events gets a file too."""
     rows = events.groupby("filename").indices
@@ -61,11 +82,13 @@ def write_per_recording(
         write_text(path, format_events(own, {name: durations[name]}, form, sample_rate))
 
 
-def _raven(events: Events, durations: Mapping[str, float], sample_rate: int) -> str:
+def _raven(events: Events, searched: Mapping[str, Searched], sample_rate: int) -> str:
     """Raven opens several recordings as one sequence, and counts Begin Time from the start of the first."""
-    starts = dict(zip(durations, accumulate(durations.values(), initial=0.0), strict=False))
-    start = events["filename"].map(starts).astype(float).round(TIME_DECIMALS)
+    names = events["filename"]
+    starts = accumulate((each.seconds for each in searched.values()), initial=0.0)
+    start = names.map(dict(zip(searched, starts, strict=False))).astype(float).round(TIME_DECIMALS)
     onset, offset = events["onset"].round(TIME_DECIMALS), events["offset"].round(TIME_DECIMALS)
+    paths = {name: os.path.abspath(each.path) if each.path else name for name, each in searched.items()}  # noqa: PTH100
     table = {
         "Selection": range(1, len(events) + 1),
         "View": "Spectrogram 1",
@@ -73,13 +96,16 @@ def _raven(events: Events, durations: Mapping[str, float], sample_rate: int) -> 
         "Begin Time (s)": start + onset,
         "End Time (s)": start + offset,
         "Low Freq (Hz)": 0.0,
-        "High Freq (Hz)": sample_rate / 2,
-        "Begin File": events["filename"],
+        "High Freq (Hz)": names.map(
+            {n: min(each.sample_rate, sample_rate) / 2 for n, each in searched.items()}
+        ),
+        "Begin File": names,
+        "Begin Path": names.map(paths),
         "File Offset (s)": onset,
         "Annotation": events["event_label"],
         "Confidence": events["confidence"],
     }
-    return format_tsv(pd.DataFrame(table, index=events.index), TIME_DECIMALS)
+    return format_tsv(pd.DataFrame(table, index=events.index), TIME_DECIMALS, quoted=False)
 
 
 def _jams(events: Events, filename: str, duration: float) -> str:
@@ -100,5 +126,8 @@ def _jams(events: Events, filename: str, duration: float) -> str:
         "annotation_metadata": {"annotation_tools": f"mrsed {version('mrsed')}", "data_source": "program"},
         "data": data,
     }
-    jams = {"file_metadata": {"title": filename, "duration": float(duration)}, "annotations": [annotation]}
+    jams = {
+        "file_metadata": {"title": escape(filename), "duration": float(duration)},
+        "annotations": [annotation],
+    }
     return json.dumps(jams, indent=1, ensure_ascii=False, allow_nan=False) + "\n"

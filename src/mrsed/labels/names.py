@@ -1,18 +1,24 @@
 """Finding the recordings that a label file names."""
 
 import difflib
+import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable
-from pathlib import Path, PurePosixPath
+from collections.abc import Iterable, Sequence
+from functools import cached_property, lru_cache
+from pathlib import Path
 from typing import NamedTuple
 
 from mrsed.core.audio import AUDIO_SUFFIXES
-from mrsed.core.events import Labels
 from mrsed.errors import InputError
-from mrsed.labels.reader import own_recording
+from mrsed.labels.label_file import LabelFile
 
 _NAMES_COMPARED = 20_000  # bounds the search for a similar spelling
+# Words in a folder's name that say what kind of file it holds, and not where that was recorded.
+_KIND_OF_FILE = re.compile(
+    r"(audio|wav|flac|sound|recording|clip|file|label|annotation|selection|table|textgrid|txt|csv|tsv|jam|raven"
+    r"|audacity|praat|meta|metadata|data|verdict)s?"
+)
 
 
 class _Spelling(NamedTuple):
@@ -22,70 +28,143 @@ class _Spelling(NamedTuple):
     def is_within(self, other: "_Spelling") -> bool:
         return other.parts[-len(self.parts) :] == self.parts and self.extension in ("", other.extension)
 
+    def by_place(self) -> "_Spelling":
+        """`labels/north/a` and `north_audio/a` are both `north/a`."""
+        words = (re.split(r"[-_ ]", folder) for folder in self.parts[:-1])
+        places = ("_".join(w for w in each if not _KIND_OF_FILE.fullmatch(w.lower())) for each in words)
+        return _Spelling((*filter(None, places), self.parts[-1]), self.extension)
 
+
+@lru_cache(maxsize=1 << 16)
 def _spelling(name: str) -> _Spelling:
-    path = PurePosixPath(unicodedata.normalize("NFC", name).replace("\\", "/"))  # macOS decomposes accents
-    if path.suffix.lower() in AUDIO_SUFFIXES:
-        return _Spelling((*path.parent.parts, path.stem), path.suffix.lower())
-    return _Spelling((*path.parent.parts, path.name), "")
+    parts = re.split(r"[/\\]", unicodedata.normalize("NFC", name))  # macOS decomposes accents
+    folders = (part for part in parts[:-1] if part not in ("", ".", ".."))
+    stem, dot, extension = parts[-1].rpartition(".")
+    if stem and (suffix := dot + extension.lower()) in AUDIO_SUFFIXES:
+        return _Spelling((*folders, stem), suffix)
+    return _Spelling((*folders, parts[-1]), "")
 
 
-class Recordings:
-    """Known recordings, which a name may spell with or without folders and extension."""
+def placed(name: str, folders: Sequence[str]) -> str:
+    """A name in a label file within `folders`, as seen from above those."""
+    first, *rest = re.split(r"[/\\]", name)
+    if rest and (not first or first.endswith(":")):  # an absolute path
+        return name
+    kept = list(folders[: folders.index(first)] if rest and first in folders else folders)
+    while name.startswith(("../", "..\\")):
+        name, kept = name[3:], kept[:-1]
+    return "/".join([*kept, name])
 
-    def __init__(self, names: Iterable[str]) -> None:
-        self._spellings = {name: _spelling(name) for name in names}
+
+def one_spelling(names: Iterable[str]) -> dict[str, str]:
+    """`a`, `a.wav` and `./a.WAV` are one recording, unless there is an `a.flac` too."""
+    spellings = {name: _spelling(name) for name in names}
+    by_extension: dict[tuple[str, ...], dict[str, str]] = defaultdict(dict)
+    for name, (parts, extension) in spellings.items():
+        by_extension[parts].setdefault(extension, name)
+    spelt = {}
+    for name, (parts, extension) in spellings.items():
+        whole = [each for each in by_extension[parts] if each]
+        spelt[name] = by_extension[parts][whole[0] if len(whole) == 1 else extension]
+    return spelt
+
+
+class _Index:
+    def __init__(self, spellings: dict[str, _Spelling]) -> None:
+        self._spellings = spellings
         self._whole: dict[tuple[str, ...], list[str]] = defaultdict(list)
         self._ending: dict[tuple[str, ...], list[str]] = defaultdict(list)
-        for name, (parts, _) in self._spellings.items():
+        for name, (parts, _) in spellings.items():
             self._whole[parts].append(name)
             for start in range(1, len(parts)):
                 self._ending[parts[start:]].append(name)
 
-    def candidates(self, name: str) -> list[str]:
+    def find(self, spelling: _Spelling) -> list[str]:
         """Those with the same folders; or else with more of them; or else with as few less as possible."""
-        if name in self._spellings:
-            return [name]
-        parts, extension = _spelling(name)
+        parts, extension = spelling
         shorter = (self._whole.get(parts[start:], []) for start in range(1, len(parts)))
         for pool in (self._whole.get(parts, []), self._ending.get(parts, []), *shorter):
             if found := [r for r in pool if not extension or self._spellings[r].extension in ("", extension)]:
                 return found
         return []
 
-    def closest(self, name: str) -> str:
-        names = list(self._spellings)[:_NAMES_COMPARED]
-        similar = difflib.get_close_matches(name[-200:], names, n=1, cutoff=0.7)
-        return (similar or names or [""])[0]
+
+class Recordings:
+    """Known recordings. Either side may leave out the extension and leading folders, but no folder differs.
+
+    For messages, `among` says where they are.
+    """
+
+    def __init__(self, names: Iterable[str], among: str = "") -> None:
+        self._spellings = {name: _spelling(name) for name in names}
+        self._among = among
+
+    @cached_property
+    def _by_path(self) -> _Index:
+        return _Index(self._spellings)
+
+    @cached_property
+    def _by_place(self) -> _Index:
+        return _Index({name: spelling.by_place() for name, spelling in self._spellings.items()})
+
+    def candidates(self, name: str) -> list[str]:
+        if name in self._spellings:
+            return [name]
+        return self._by_path.find(_spelling(name)) or self._by_place.find(_spelling(name).by_place())
+
+    def match(self, names: Iterable[str], source: Path, hint: str = "") -> dict[str, str]:
+        """Map each name in the file `source` to one recording."""
+        found = {name: self.candidates(name) for name in names}
+        if lost := [name for name, candidates in found.items() if not candidates]:
+            known = list(self._spellings)[:_NAMES_COMPARED]
+            similar = difflib.get_close_matches(lost[0][-200:], known, n=1, cutoff=0.6) or known or [""]
+            raise InputError(
+                f"{source}: {lost[0]!r} matches no recording in {self._among}, which has names such as "
+                f"{similar[0]!r} ({hint or f'unmatched: {len(lost)} of {len(found)} names'})"
+            )
+        spelt: dict[str, str] = {}
+        for name, (recording, *others) in found.items():
+            if others:
+                raise InputError(
+                    f"{source}: {name!r} could be {recording!r} or {others[0]!r} in {self._among}; "
+                    "give its folder and extension"
+                )
+            # site1/a.wav and site2/a.wav are two recordings, even if only an a.wav is known.
+            rival = spelt.setdefault(recording, name)
+            if rival != name and not all(_spelling(n).is_within(_spelling(recording)) for n in (rival, name)):
+                raise InputError(
+                    f"{source}: {rival!r} and {name!r} would both be {recording!r} in {self._among}"
+                )
+        return {name: candidates[0] for name, candidates in found.items()}
+
+    def match_files(self, files: Iterable[LabelFile]) -> list[LabelFile]:
+        """The files, with their recordings spelt as they are here."""
+        matched = []
+        claims: dict[str, tuple[str, Path]] = {}
+        for file in files:
+            hint = "a file with no column of file names describes the recording of its own name"
+            names = self.match(file.recordings(), file.path, "" if file.names_recordings else hint)
+            for name, recording in names.items():
+                rival, source = claims.setdefault(recording, (name, file.path))
+                if rival != name and not _may_share(rival, name, recording):
+                    raise InputError(
+                        f"{source} and {file.path}: {rival!r} and {name!r} would both be {recording!r} "
+                        f"in {self._among}"
+                    )
+            matched.append(file.renamed(names))
+        return matched
+
+
+def _may_share(name: str, other: str, recording: str) -> bool:
+    """Two files' names for a recording must agree in any extension, and in folders that it does not have."""
+    first, second, whole = (_spelling(each).by_place() for each in (name, other, recording))
+    if len({first.extension, second.extension} - {""}) > 1:
+        return False
+    shorter, longer = sorted((first.parts, second.parts), key=len)
+    is_absolute = any(re.match(r"[/\\]|\w:", each) for each in (name, other))
+    is_known = is_absolute or len(longer) <= len(whole.parts)
+    return shorter == longer or (is_known and longer[-len(shorter) :] == shorter)
 
 
 def match_names(names: Iterable[str], recordings: Iterable[str], source: Path, among: str) -> dict[str, str]:
-    """Map each name in the file `source` to one recording. For messages, `among` says where those are."""
-    known = Recordings(recordings)
-    found = {name: known.candidates(name) for name in names}
-    if lost := [name for name, candidates in found.items() if not candidates]:
-        detail = f"unmatched: {len(lost)} of {len(found)} names"
-        if list(found) == [own_recording(source)]:
-            detail = "a file with no column of file names describes the recording of its own name"
-        raise InputError(
-            f"{source}: {lost[0]!r} matches no recording in {among}, which has names such as "
-            f"{known.closest(lost[0])!r} ({detail})"
-        )
-    spelt: dict[str, str] = {}
-    for name, (recording, *others) in found.items():
-        if others:
-            raise InputError(
-                f"{source}: {name!r} could be {recording!r} or {others[0]!r} in {among}; "
-                "give its folder and extension"
-            )
-        # site1/a.wav and site2/a.wav are two recordings, even if only an a.wav is known.
-        rival = spelt.setdefault(recording, name)
-        if rival != name and not all(_spelling(n).is_within(_spelling(recording)) for n in (rival, name)):
-            raise InputError(f"{source}: {rival!r} and {name!r} would both be {recording!r} in {among}")
-    return {name: candidates[0] for name, candidates in found.items()}
-
-
-def match_recordings(labels: Labels, recordings: Iterable[str], source: Path, among: str) -> Labels:
-    """The labels read from `source`, with each file name spelt as in `recordings`."""
-    names = match_names(labels["filename"].unique(), recordings, source, among)
-    return labels.assign(filename=labels["filename"].map(names).astype(str))
+    return Recordings(recordings, among).match(names, source)

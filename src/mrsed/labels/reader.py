@@ -1,52 +1,111 @@
 """The one reader of users' labels, whatever their format."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
-from mrsed.core.events import Labels, label_table
+from mrsed.core.audio import AUDIO_SUFFIXES
+from mrsed.core.events import Labels
+from mrsed.core.folders import Skipped, skipped_notes, walk
+from mrsed.core.outputs import is_own_output
 from mrsed.core.tsv import unescape
-from mrsed.errors import InputError
-from mrsed.labels.delimited import ROLES, Row, delimited_rows
-from mrsed.labels.jams_events import jams_rows
-from mrsed.labels.sheet import find_header, read_text
+from mrsed.errors import InputError, refuse
+from mrsed.labels.columns import ROLES
+from mrsed.labels.combined import combine
+from mrsed.labels.delimited import read_delimited
+from mrsed.labels.jams_events import read_jams
+from mrsed.labels.label_file import SAVE_AS_TABLE, LabelFile
+from mrsed.labels.names import one_spelling, placed
+from mrsed.labels.sheet import HOW_TO_SAVE, find_header, read_text
+from mrsed.labels.textgrid import read_textgrid
 
-LABEL_SUFFIXES = {".tsv", ".csv", ".txt", ".jams"}
-_RAVEN_ENDING = re.compile(r"(\.Table\.\d+)?\.selections$", re.IGNORECASE)
+LABEL_SUFFIXES = {".tsv", ".csv", ".txt", ".lab", ".ann", ".jams", ".textgrid"}
+# Formats that hold labels and are not read. Files of the second kind also hold much else.
+_FOREIGN_SUFFIXES = {".eaf", ".xlsx", ".xls", ".ods", ".numbers", ".mat", ".svl", ".phn", ".rttm"}
+_GENERAL_SUFFIXES = {".xml", ".json"}
+_SIGNS_OF_LABELS = re.compile(rb'[<"](annotations?|label|onset|start(_?time)?)[ >"]', re.IGNORECASE)
+# What lies beside labels: notes for people, and the settings that BirdNET and DAS save.
+_COMPANION = re.compile(
+    r"(readme|licen[cs]e)\.txt|.*_definitions\.csv|birdnet_(analysis_params\.csv|.*\.list\.txt)|(\.|~\$).*",
+    re.IGNORECASE,
+)
+# What Raven, BirdNET and DAS add to a recording's name.
+_ENDING = re.compile(
+    r"((\.Table\.\d+)?\.selections|\.BirdNET\.(selection\.table|results(\.\w+)?))\.\w+$|_annotations\.csv$",
+    re.IGNORECASE,
+)
+_COPY = re.compile(r"( - Copy| copy)( \(?\d+\)?)?$| \(\d+\)$")
 
 
 def is_label_file(path: Path) -> bool:
-    """Hidden files are not, nor the lock files that Excel leaves."""
-    return path.suffix.lower() in LABEL_SUFFIXES and not path.name.startswith((".", "~$"))
+    """Whether it may hold labels, even in a format that `read_label_file` refuses."""
+    suffix = path.suffix.lower()
+    if _COMPANION.fullmatch(path.name):
+        return False
+    if suffix in _GENERAL_SUFFIXES and path.is_file():
+        try:
+            with path.open("rb") as file:
+                return _SIGNS_OF_LABELS.search(file.read(1 << 16)) is not None
+        except OSError:
+            return True  # reading it names the fault
+    return suffix in LABEL_SUFFIXES | _FOREIGN_SUFFIXES
 
 
 def own_recording(path: Path) -> str:
     """The recording that a label file describes when it has no column of file names."""
-    return _RAVEN_ENDING.sub("", path.stem)
+    return path.name[: ending.start()] if (ending := _ENDING.search(path.name)) else path.stem
+
+
+def read_label_file(path: Path, root: Path | None = None) -> LabelFile:
+    """Under a `root`, recordings are named from there: `rec.wav` in `north/a.csv` is `north/rec.wav`."""
+    suffix = path.suffix.lower()
+    if suffix in {*_FOREIGN_SUFFIXES, ".xml"}:
+        raise InputError(f"{path}: labels in {suffix} files cannot be read; {SAVE_AS_TABLE}")
+    text = read_text(path)
+    if "\0" in text:
+        raise InputError(f"{path}: is not UTF-8 text; {HOW_TO_SAVE}")
+    if suffix in (".jams", ".json"):
+        file = read_jams(path, text, own_recording(path))
+    elif suffix == ".textgrid" or text.startswith('File type = "oo'):
+        file = read_textgrid(path, text, own_recording(path))
+    else:
+        file = read_delimited(path, text, own_recording(path))
+    if not (file.detector or file.has_verdicts) and is_own_output(path):
+        file = replace(file, detector="mrsed")
+    folders = path.parent.relative_to(root).parts if root else ()
+    return file.renamed({name: placed(name, folders) for name in file.recordings()}) if folders else file
+
+
+def read_label_files(path: Path, notes: list[str]) -> list[LabelFile]:
+    """A file, or all under a folder, with one spelling for each recording. `notes` gains what is skipped."""
+    files = _read_folder(path, notes) if path.is_dir() else [read_label_file(path)]
+    spelt = one_spelling(name for file in files for name in file.recordings())
+    return [file.renamed(spelt) for file in files]
+
+
+def _read_folder(folder: Path, notes: list[str]) -> list[LabelFile]:
+    listing = walk(folder)
+    refuse(f"{folder}: cannot be read in full", listing.faults)
+    paths = dict.fromkeys(filter(is_label_file, listing.files))
+    if not paths:
+        raise InputError(f"{folder}: holds no label files ({', '.join(sorted(LABEL_SUFFIXES))})")
+    others = (
+        path for path in listing.files if path not in paths and path.suffix.lower() not in AUDIO_SUFFIXES
+    )
+    notes += skipped_notes([*listing.skipped, *(Skipped(path, "not labels") for path in others)])
+    files = {path: read_label_file(path, folder) for path in paths}
+    for path, file in files.items():
+        original = files.get(path.with_name(_COPY.sub("", path.stem) + path.suffix), file)
+        if original is file or file.names_recordings or not any(entry[3] for entry in file.entries):
+            continue
+        if [entry[1:] for entry in original.entries] == [entry[1:] for entry in file.entries]:
+            raise InputError(f"{original.path} and {path.name} would count the same events twice; keep one")
+    return list(files.values())
 
 
 def read_user_labels(path: Path) -> Labels:
-    """Of a file, or of all label files under a folder. Rows keep their order, overlaps and times."""
-    return label_table(_folder_rows(path) if path.is_dir() else _file_rows(path, own_recording(path)))
-
-
-def _file_rows(path: Path, recording: str) -> list[Row]:
-    parse = jams_rows if path.suffix.lower() in (".jams", ".json") else delimited_rows
-    return parse(path, read_text(path), recording)
-
-
-def _folder_rows(folder: Path) -> list[Row]:
-    rows: list[Row] = []
-    by_stem: dict[Path, Path] = {}
-    for path in sorted(folder.rglob("*")):
-        place = path.relative_to(folder).parent
-        if not is_label_file(path) or path.is_dir() or any(part.startswith(".") for part in place.parts):
-            continue
-        if (twin := by_stem.setdefault(path.with_suffix(""), path)) != path:
-            raise InputError(f"{twin} and {path.name} would count the same events twice; keep one of them")
-        rows += _file_rows(path, (place / own_recording(path)).as_posix())
-    if not by_stem:
-        raise InputError(f"{folder}: holds no label files ({', '.join(sorted(LABEL_SUFFIXES))})")
-    return rows
+    """The table alone, of a file or a folder. Rows keep their order, overlaps and times."""
+    return combine(read_label_files(path, [])).labels
 
 
 def read_durations(path: Path) -> dict[str, float]:

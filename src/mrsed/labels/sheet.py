@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 
 from mrsed.errors import InputError
@@ -17,7 +18,12 @@ MAX_SECONDS = 1_000_000
 DELIMITERS = "\t;|, "
 _OPENING_LINES = 30
 _UNIT = re.compile(r" (in )?(s|secs?|seconds)$")
+_CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z][a-z])")
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
+_CLOCK = re.compile(r"(?:(\d{1,3}):(?=[0-5]?\d:))?(\d{1,5}):([0-5]\d(?:[.,]\d+)?)")
+HOW_TO_SAVE = (
+    "save it as UTF-8 (in Excel, as CSV UTF-8; in Praat, choose UTF-8 in the text writing settings first)"
+)
 
 
 def read_text(path: Path) -> str:
@@ -32,20 +38,25 @@ def read_text(path: Path) -> str:
         return data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}, line {line}: is not UTF-8 text; save it as CSV UTF-8") from error
+        raise InputError(f"{path}, line {line}: is not UTF-8 text; {HOW_TO_SAVE}") from error
 
 
 def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell) is not None
 
 
+def is_time(cell: str) -> bool:
+    return is_number(cell) or _CLOCK.fullmatch(cell) is not None
+
+
+@lru_cache(maxsize=4096)
 def plain_name(cell: str) -> str:
     """A column's name without case, punctuation or the unit: `Begin Time (s)` is `begin time`."""
-    return _UNIT.sub("", " ".join(re.findall(r"[^\W_]+", cell.lower())))
+    return _UNIT.sub("", " ".join(re.findall(r"[^\W_]+", _CAMEL.sub(" ", cell).lower())))
 
 
 def _cells(row: Sequence[str]) -> list[str]:
-    cells = [cell.strip() for cell in row]
+    cells = list(map(str.strip, row))
     while cells and not cells[-1]:
         cells.pop()
     return cells
@@ -70,6 +81,7 @@ class Sheet:
     delimiter: str
     header: list[str]
     line: int  # the last one read, which errors name
+    quoted: bool = True  # false where a quotation mark is a letter like any other
     _decimal_marks: dict[bool, str] = field(default_factory=dict)
 
     def error(self, cause: str) -> InputError:
@@ -90,7 +102,13 @@ class Sheet:
         file, skipped, width = io.StringIO(self.text, newline=""), self.line, len(self.header)
         for _ in range(skipped):
             file.readline()
-        reader = csv.reader(file, delimiter=self.delimiter, skipinitialspace=True, strict=True)
+        reader = csv.reader(
+            file,
+            delimiter=self.delimiter,
+            quoting=csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE,
+            skipinitialspace=True,
+            strict=True,
+        )
         self.line += 1
         try:
             for row in reader:
@@ -108,16 +126,21 @@ class Sheet:
             raise self.error(f"has a stray quotation mark or an overlong cell ({error})") from error
 
     def seconds(self, cell: str, name: str) -> float:
-        """With a decimal point or a decimal comma. A file that has both may mean thousands by one."""
-        if not is_number(cell):
-            raise self.error(f"{name} {cell!r} is not a number of seconds" if cell else f"has no {name}")
+        """From seconds, m:ss or h:mm:ss. A file that has both decimal marks may mean thousands by one."""
+        if cell.replace(".", "", 1).isdecimal() or is_number(cell):  # the first test is only quicker
+            seconds = float(cell.replace(",", "."))
+        elif clock := _CLOCK.fullmatch(cell):
+            hours, minutes, rest = clock.groups("0")
+            seconds = round(int(hours) * 3600 + int(minutes) * 60 + float(rest.replace(",", ".")), 9)
+        else:
+            cause = f"{name} {cell!r} is not a number of seconds, m:ss or h:mm:ss"
+            raise self.error(cause if cell else f"has no {name}")
         if (comma := "," in cell) or "." in cell:
             self._decimal_marks[comma] = cell
             if other := self._decimal_marks.get(not comma):
                 raise self.error(
                     f"{cell} and {other} have different decimal marks; use one, and no thousands mark"
                 )
-        seconds = float(cell.replace(",", "."))
         if not 0 <= seconds <= MAX_SECONDS:
             raise self.error(f"{name} {cell} is not between 0 and {MAX_SECONDS:,} seconds")
         return seconds
@@ -132,7 +155,7 @@ def find_header(path: Path, text: str, roles: Mapping[str, Collection[str]]) -> 
         count = sum(not plain.isdisjoint(names) for names in roles.values())
         is_title = len(cells) == 1 and plain.isdisjoint(roles.get("filename", ()))
         is_prose = delimiter == " " and count < len(cells)
-        return 0 if is_title or is_prose or any(map(is_number, cells)) else count
+        return 0 if is_title or is_prose or any(map(is_time, cells)) else count
 
     best = max(opening_rows(text), key=named, default=None)
     if best is None or not named(best):

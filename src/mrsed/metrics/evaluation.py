@@ -10,7 +10,7 @@ import pandas as pd
 
 from mrsed.core.events import Events, Labels, timed_events
 from mrsed.errors import InputError
-from mrsed.labels.names import match_names, match_recordings
+from mrsed.labels.names import match_names
 from mrsed.labels.reader import is_label_file, own_recording, read_durations, read_user_labels
 from mrsed.metrics.f1 import ClassScores, event_scores, segment_scores
 from mrsed.metrics.psds import IntersectionF1, Psds, intersection_f1, psds_scores
@@ -87,7 +87,8 @@ class _Reference:
             if own_recording(path) != self.recordings[0]:
                 self.notes.append("the files name no recording, so they are taken to describe the same one")
             labels["filename"] = self.recordings[0]
-        events = timed_events(match_recordings(labels, self.recordings, path, str(self.path)))
+        names = match_names(labels["filename"].unique(), self.recordings, path, str(self.path))
+        events = timed_events(labels.assign(filename=labels["filename"].map(names).astype(str)))
         plain = {_letters(name): name for name in self.classes}
         for name in sorted(set(events["event_label"].unique()) - self.classes):
             if _letters(name) in plain:

@@ -1,0 +1,47 @@
+"""What one label file says, whatever its format."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Self, TypeAlias
+
+from mrsed.errors import InputError
+
+# A recording, an onset, an offset, a class and a certainty. A timed entry with no class is an unnamed box.
+# Tuples, since a table for each of ten thousand small files would cost a minute.
+Entry: TypeAlias = tuple[str, float | None, float | None, str, float]
+
+SAVE_AS_TABLE = (
+    "save the labels as a CSV file in UTF-8 with the columns filename, onset, offset and event_label, "
+    "with times in seconds"
+)
+
+
+class NotLabelsError(InputError):
+    """The file shows no sign of being labels. Any other error means labels that cannot be read."""
+
+
+@dataclass(frozen=True)
+class LabelFile:
+    path: Path
+    entries: list[Entry]  # of a file with verdicts, those accepted
+    notes: list[str] = field(default_factory=list)
+    rejected: list[Entry] = field(default_factory=list)
+    has_verdicts: bool = False
+    detector: str = ""  # "mrsed" or "BirdNET" if this is its output, and holds no verdicts
+    certainty_column: str = ""
+    names_recordings: bool = False  # false if the file describes the recording of its own name
+    unread_column: str = ""  # one that could tell recordings apart, where no column is known to
+
+    def recordings(self) -> list[str]:
+        return list(dict.fromkeys(entry[0] for entry in (*self.entries, *self.rejected)))
+
+    def renamed(self, recordings: Mapping[str, str]) -> Self:
+        """With its recordings under these names, and without those that are not listed."""
+        if all(recordings.get(name) == name for name in self.recordings()):
+            return self
+
+        def rename(entries: list[Entry]) -> list[Entry]:
+            return [(recordings[name], a, b, c, d) for name, a, b, c, d in entries if name in recordings]
+
+        return replace(self, entries=rename(self.entries), rejected=rename(self.rejected))
