@@ -14,8 +14,14 @@ import pandas as pd
 from mrsed.core.events import Events, IndexedEvents, Labels
 from mrsed.errors import InputError
 from mrsed.metrics.intervals import Floats, Indices, overlapping_runs
-from mrsed.metrics.matching import ONSET_REACH, match_partners
-from mrsed.metrics.settings import EVENT_PARAMETERS, SEGMENT_PARAMETERS, SEGMENT_SECONDS
+from mrsed.metrics.matching import ROUNDING_SECONDS, match_partners
+from mrsed.metrics.settings import (
+    COLLAR_SECONDS,
+    EVENT_PARAMETERS,
+    OFFSET_FRACTION,
+    SEGMENT_PARAMETERS,
+    SEGMENT_SECONDS,
+)
 
 # sed_eval compares every pair in a piece, in Python.
 _LARGEST_PIECE = 40
@@ -37,18 +43,24 @@ class ClassScores:
     micro_f1: float
 
 
-def event_scores(reference: Labels, estimate: Events, classes: Sequence[str]) -> ClassScores:
+def event_scores(
+    reference: Labels,
+    estimate: Events,
+    classes: Sequence[str],
+    collar: float = COLLAR_SECONDS,
+    offset_fraction: float = OFFSET_FRACTION,
+) -> ClassScores:
     """Events of other classes are left out. A detection in a recording with no reference events is false."""
     truth, found = _indexed(reference, estimate, classes)
     both, is_estimate = _joined(truth, found)
     # Events can match only within a run of close onsets.
     group = both.recording * len(classes) + both.label
-    piece, _, _ = overlapping_runs(group, both.onset, both.onset + ONSET_REACH)
+    piece, _, _ = overlapping_runs(group, both.onset, both.onset + collar + ROUNDING_SECONDS)
 
     # A rapid series of events makes one long run, which is cut between the pairs of a largest matching.
     crowded = np.bincount(piece)[piece] > _LARGEST_PIECE
     if crowded.any():
-        partners = match_partners(truth, found, len(classes))
+        partners = match_partners(truth, found, len(classes), collar, offset_fraction)
         pair = np.arange(len(piece))
         pair[np.flatnonzero(partners >= 0)] = len(partners) + partners[partners >= 0]
         piece = np.where(crowded, len(piece) + pair, piece)
@@ -62,7 +74,8 @@ def event_scores(reference: Labels, estimate: Events, classes: Sequence[str]) ->
 
     # Each piece poses as a class, which keeps its events apart from the others'.
     calls = _calls(both.label, call, piece, both.onset, both.offset, is_estimate)
-    return _scores(partial(_sed_eval().EventBasedMetrics, [], **EVENT_PARAMETERS), calls, classes)
+    parameters = EVENT_PARAMETERS | {"t_collar": collar, "percentage_of_length": offset_fraction}
+    return _scores(partial(_sed_eval().EventBasedMetrics, [], **parameters), calls, classes)
 
 
 def segment_scores(reference: Labels, estimate: Events, classes: Sequence[str]) -> ClassScores:

@@ -1,6 +1,6 @@
 """Array operations on intervals of time that belong to numbered groups."""
 
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
@@ -43,3 +43,27 @@ def overlapping_runs(group: Indices, start: Floats, end: Floats) -> tuple[Indice
     run = np.empty_like(order)
     run[order] = np.cumsum(opens) - 1
     return run, start[order[opens]], reach.imag[np.roll(opens, -1)]
+
+
+class Intervals(NamedTuple):
+    group: Indices
+    start: Floats
+    end: Floats
+
+    def merged(self) -> "Intervals":
+        """Without overlaps, in the order of group and time."""
+        run, start, end = overlapping_runs(*self)
+        return Intervals(self.group[np.unique(run, return_index=True)[1]], start, end)
+
+    def without(self, holes: "Intervals") -> tuple[Indices, Floats, Floats]:
+        """The pieces outside their group's holes: each one's interval by position, its start and its end."""
+        holes = holes.merged()
+        first = timeline(holes.group, holes.end).searchsorted(timeline(self.group, self.start), "right")
+        stop = timeline(holes.group, holes.start).searchsorted(timeline(self.group, self.end))
+        stop = np.maximum(first, stop)
+        # Piece j lies between holes j - 1 and j. The padding stands for holes that are never looked at.
+        row, j = pairs_in_ranges(first, stop + 1)
+        start = np.where(j == first[row], self.start[row], np.append(0.0, holes.end)[j])
+        end = np.where(j == stop[row], self.end[row], np.append(holes.start, 0.0)[j])
+        kept = (end > start) | (first == stop)[row]
+        return row[kept], start[kept], end[kept]

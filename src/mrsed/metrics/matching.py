@@ -10,8 +10,8 @@ from mrsed.core.events import IndexedEvents
 from mrsed.metrics.intervals import Floats, Indices, pairs_in_ranges, timeline
 from mrsed.metrics.settings import COLLAR_SECONDS, OFFSET_FRACTION
 
-# No pair of onsets further apart than this can pass the collar's test, however it rounds.
-ONSET_REACH = COLLAR_SECONDS + 1e-6
+# No pair of onsets further apart than the collar and this can pass the collar's test, however it rounds.
+ROUNDING_SECONDS = 1e-6
 
 
 def _ratio(numerator: Indices, denominator: Indices) -> Floats:
@@ -39,33 +39,47 @@ class Counts:
         return float(self.f1()[present].mean()) if present.any() else 0.0
 
 
-def match_partners(reference: IndexedEvents, estimate: IndexedEvents, classes: int) -> Indices:
+def match_partners(
+    reference: IndexedEvents, estimate: IndexedEvents, classes: int, collar: float, offset_fraction: float
+) -> Indices:
     """For each reference event, its estimate's position in a largest matching, or -1."""
+    reach = collar + ROUNDING_SECONDS
     starts = timeline(estimate.recording * classes + estimate.label, estimate.onset)
     order = np.argsort(starts, kind="stable")
     starts = starts[order]
     group = reference.recording * classes + reference.label
     rows, nearby = pairs_in_ranges(
-        starts.searchsorted(timeline(group, reference.onset - ONSET_REACH)),
-        starts.searchsorted(timeline(group, reference.onset + ONSET_REACH)),
+        starts.searchsorted(timeline(group, reference.onset - reach)),
+        starts.searchsorted(timeline(group, reference.onset + reach)),
     )
     columns = order[nearby]
 
     # The same operations as sed_eval's, so that events on a collar's edge fall the same way.
-    offset_collar = np.maximum(COLLAR_SECONDS, OFFSET_FRACTION * (reference.offset - reference.onset))
-    hit = np.abs(reference.onset[rows] - estimate.onset[columns]) <= COLLAR_SECONDS
+    offset_collar = np.maximum(collar, offset_fraction * (reference.offset - reference.onset))
+    hit = np.abs(reference.onset[rows] - estimate.onset[columns]) <= collar
     hit &= np.abs(reference.offset[rows] - estimate.offset[columns]) <= offset_collar[rows]
 
     graph = csr_array((hit[hit], (rows[hit], columns[hit])), shape=(len(group), len(order)))
     return maximum_bipartite_matching(graph, perm_type="column").astype(np.int64)
 
 
-def match_events(reference: IndexedEvents, estimate: IndexedEvents, recordings: int, classes: int) -> Counts:
-    """Events may come in any order, and either side may be empty."""
+def match_events(
+    reference: IndexedEvents,
+    estimate: IndexedEvents,
+    recordings: int,
+    classes: int,
+    collar: float = COLLAR_SECONDS,
+    offset_fraction: float = OFFSET_FRACTION,
+) -> Counts:
+    """Events may come in any order, and either side may be empty.
+
+    Onsets match within `collar` seconds. Offsets match within that, or within `offset_fraction` of the
+    reference event's length.
+    """
 
     def count(cells: Indices) -> Indices:
         return np.bincount(cells, minlength=recordings * classes).reshape(recordings, classes)
 
     cells = reference.recording * classes + reference.label
-    matched = match_partners(reference, estimate, classes) >= 0
+    matched = match_partners(reference, estimate, classes, collar, offset_fraction) >= 0
     return Counts(count(cells), count(estimate.recording * classes + estimate.label), count(cells[matched]))
