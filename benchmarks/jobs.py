@@ -31,7 +31,7 @@ from mrsed.results.catalogue import REPORTED
 from mrsed.results.provenance import write_sidecar
 from mrsed.results.sources import Sources
 from mrsed.workflow.launch import snakemake_command
-from mrsed.workflow.steps import score_f1
+from mrsed.workflow.steps.scoring import score_f1
 
 MRSED = [sys.executable, "-c", "from mrsed.cli.main import app; app()"]
 CLASSES = list("abcdefghij")
@@ -47,10 +47,16 @@ print(time.perf_counter() - started, used.ru_utime + used.ru_stime, used.ru_maxr
 
 
 def step(name, **options):
-    command = [sys.executable, "-m", f"mrsed.workflow.steps.{name}", "--log", "job.log"]
-    for option, value in options.items():
-        command += [f"--{option}", *(value if isinstance(value, list) else [value])]
-    return command
+    job = json.dumps({"inputs": {}, "outputs": {}, "values": options}, default=str)
+    return [
+        sys.executable,
+        "-m",
+        "mrsed.workflow.steps.run",
+        f"mrsed.workflow.steps.{name}",
+        job,
+        "job.log",
+        "1",
+    ]
 
 
 def events(clips, seed):
@@ -96,7 +102,7 @@ def synthesis(folder, clips):
         plan_with().corpora["demo"].of_split("strong").model_dump() | {"soundbank": "sounds", "clips": clips}
     )
     paths = {"index": "sounds.tsv", "scenes": "scenes", "clips": "clips.tsv", "labels": "labels.tsv"}
-    return [step("synthesise", settings=settings.model_dump_json(), **paths)]
+    return [step("soundbank:synthesise", settings=settings.model_dump(), **paths)]
 
 
 def report(folder, clips):
@@ -107,7 +113,7 @@ def report(folder, clips):
     systems = made.plan.experiments["made"].compare.fused
     write_labels(folder / "events", label_table(events(clips, 1)))
     inputs = (made.path(kind, split="validation") for kind in ("classes", "clips", "labels"))
-    score_f1.main(*inputs, folder / "events", folder / "f1")
+    score_f1(*inputs, folder / "events", folder / "f1")
     for system, run, kind in product(systems, range(1, 6), ("events", "f1")):
         path = made.path(kind, system=system, run=run, split="validation")
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -119,9 +125,14 @@ def report(folder, clips):
     commands = []
     for name, kind in {"table4": "table", "table4_differences": "table", "figure3": "figure"}.items():
         subject, inputs = made.job(name)
-        given = {"subject": subject.model_dump_json(), "inputs": json.dumps(inputs, default=str)}
-        commands.append(step(kind, module=REPORTED[name].module, output=paths[name], **given))
-    return [*commands, step("report", experiment="made", results=list(paths.values()), output="report.html")]
+        given = {"subject": subject.model_dump(mode="json"), "inputs": inputs}
+        commands.append(step(f"results:{kind}", module=REPORTED[name].module, output=paths[name], **given))
+    return [
+        *commands,
+        step(
+            "results:experiment_report", experiment="made", results=list(paths.values()), output="report.html"
+        ),
+    ]
 
 
 # Each job's way to prepare its commands, its usual size, and the unit of that.

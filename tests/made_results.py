@@ -16,7 +16,8 @@ from mrsed.decoding.settings import Decoder, MedianRule
 from mrsed.results.catalogue import RESULTS
 from mrsed.workflow.plan import load_plan
 from mrsed.workflow.result_jobs import inputs_of, subject_of
-from mrsed.workflow.steps import figure, score_f1, score_psds, score_recall, table
+from mrsed.workflow.steps.results import figure, table
+from mrsed.workflow.steps.scoring import score_f1, score_psds, score_recall
 
 FRAME_SECONDS = 0.1
 CLIP_SECONDS = 10.0
@@ -67,8 +68,8 @@ class Made:
         where = {"system": system, "run": run, "split": split}
         write_labels(self.path("events", **where), label_table(events))
         inputs = [self.path(kind, **where) for kind in ("classes", "clips", "labels", "events")]
-        score_f1.main(*inputs, self.path("f1", **where))
-        score_recall.main(*inputs, self.path("recall", **where))
+        score_f1(*inputs, self.path("f1", **where))
+        score_recall(*inputs, self.path("recall", **where))
 
     def scores(self, system, events, run=1, split="validation", thresholds=None):
         """Scores are 0 but in `events`, each of which ends with its score."""
@@ -85,7 +86,7 @@ class Made:
 
     def psds(self, system, run=1, split="validation"):
         kinds = ("clips", "labels", "scores", "decoder", "psds")
-        score_psds.main(*(self.path(kind, system=system, run=run, split=split) for kind in kinds))
+        score_psds(*(self.path(kind, system=system, run=run, split=split) for kind in kinds))
 
     def job(self, name):
         """The subject and inputs that the workflow would give."""
@@ -96,7 +97,7 @@ class Made:
     def build(self, name):
         result = RESULTS[name]
         output = self.folder / f"{name}{result.suffix}"
-        {".tsv": table, ".png": figure}[result.suffix].main(result.module, *self.job(name), output)
+        {".tsv": table, ".png": figure}[result.suffix](result.module, *self.job(name), output)
         return output
 
     def table(self, name):

@@ -104,7 +104,7 @@ def freeze_training(folder, run, epochs):
     # SLURM detaches its jobs from this script, but they work in its folder.
     processes = psutil.process_iter(["cmdline", "cwd"], ad_value="")
     ours = (each for each in processes if each.info["cwd"] == str(folder.path))
-    (training,) = (each for each in ours if "mrsed.workflow.steps.train" in each.info["cmdline"])
+    (training,) = (each for each in ours if "mrsed.workflow.steps.models:train" in each.info["cmdline"])
     training.suspend()
     return training.environ()["SLURM_JOB_ID"]
 

@@ -37,7 +37,7 @@ def test_the_profiles_differ_only_in_how_they_submit():
         for each in (slurm, cluster)
     )
     assert slurm == cluster
-    assert {key for key in default if default[key] != slurm.get(key, default[key])} == {"cores"}
+    assert {key for key in default if default[key] != slurm.get(key, default[key])} == {"cores", "resources"}
     assert {"rerun-triggers", "rerun-incomplete"} <= default.keys() & slurm.keys()
 
 
@@ -78,16 +78,17 @@ def test_a_cluster_job_gets_the_very_plan_of_its_run_whatever_the_config_now_say
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MRSED_PLAN_test", "")
     defaults = PROJECT / "config.yaml"
-    sent = plan_of_run(defaults, small_config(), "test", in_a_job=False)
-    received = plan_of_run(defaults, small_config(runs=2), "test", in_a_job=True)
+    sent = plan_of_run(defaults, small_config(), "test")
+    monkeypatch.setattr(sys, "argv", ["snakemake", "--target-jobs", "train:run=1"])
+    received = plan_of_run(defaults, small_config(runs=2), "test")
     assert received.model_dump_json() == sent.model_dump_json()
 
 
 def test_a_config_that_is_not_yaml_is_named_with_its_line(tmp_path, capsys):
     (defaults := tmp_path / "config.yaml").write_text("recipes:\n\tpaper: {}\n")
     with pytest.raises(SystemExit):
-        plan_of_run(defaults, {}, "test", in_a_job=False)
-    assert re.match(r"Error: config.yaml: .*line 2", capsys.readouterr().err, re.S)
+        plan_of_run(defaults, {}, "test")
+    assert re.match(r"Error: .*config.yaml: .*line 2", capsys.readouterr().err, re.S)
 
 
 @pytest.fixture
@@ -154,7 +155,11 @@ def test_a_command_runs_inside_a_private_mps_that_ends_with_it(two_gpus, tmp_pat
 
 
 def test_snakemake_finds_no_lint(tmp_path):
-    assert "good condition" in Folder(tmp_path, small_config()).run("--lint")
+    """But that no rule names a conda environment: jobs run in the Python that runs Snakemake."""
+    output = Folder(tmp_path, small_config()).run("--lint", succeeds=False)
+    assert set(re.findall(r"^ +\* (.*):$", output, re.M)) == {
+        "Specify a conda environment or container for each rule."
+    }
 
 
 PARENT = f"""

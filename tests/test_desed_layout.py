@@ -15,7 +15,7 @@ from mrsed.corpora.desed.pending import announcement, ingredient_cost
 from mrsed.corpora.desed.settings import DesedCorpus
 from mrsed.corpora.settings import SPLITS
 from mrsed.errors import InputError
-from mrsed.workflow.steps import desed_clips, desed_fetch, desed_ingredient, desed_labels, desed_render
+from mrsed.workflow.steps.desed import desed_clips, desed_fetch, desed_ingredient, desed_labels, desed_render
 
 
 @pytest.fixture
@@ -41,7 +41,7 @@ def test_the_real_label_files_have_the_pinned_checksums_and_keep_every_event(tes
     assert Layout(corpus).about().notes == ()
     events = {}
     for split, name in LISTS.items():
-        desed_labels.main(corpus, split, tmp_path / "labels.tsv")
+        desed_labels(corpus, split, tmp_path / "labels.tsv")
         labels = read_labels(tmp_path / "labels.tsv")
         assert sorted(set(labels["filename"])) == clip_names(root / "metadata" / name)
         assert labels["filename"].nunique() == SIZES[split]
@@ -78,14 +78,14 @@ def test_empty_truncated_and_silent_clips_are_each_named_and_left_out(desed, roo
     for name, content in damage.items():
         (root / "audio/train/weak" / name).unlink()
         put(root / "audio/train/weak" / name, content)
-    desed_clips.main(corpus, "weak", tmp_path / "clips.tsv")
+    desed_clips(corpus, "weak", tmp_path / "clips.tsv")
     assert list(read_clips(tmp_path / "clips.tsv")["filename"]) == desed.names["weak"][3:]
     assert [clip.filename for clip in read_missing(tmp_path / "missing.tsv")] == list(damage)
     for name, fault in zip(damage, ["cannot be read", "is truncated", "is silent"], strict=True):
         assert f"{name}: {fault}" in caplog.text
 
     with pytest.raises(InputError, match=r"weak split has 9 of 12 clips.*minimum of 80%.*desed_root"):
-        desed_clips.main(corpus.model_copy(update={"min_coverage": 0.8}), "weak", tmp_path / "few.tsv")
+        desed_clips(corpus.model_copy(update={"min_coverage": 0.8}), "weak", tmp_path / "few.tsv")
     assert not (tmp_path / "few.tsv").exists()
 
 
@@ -97,8 +97,8 @@ def test_only_what_a_copy_lacks_is_fetched(desed, root, tmp_path):
     desed.refuse = lambda video: GONE if video == gone[1:12] else None
     with desed.serve(root=root) as config:
         for split in LISTS:
-            desed_fetch.main(corpus := corpus_of(config), split, 0)
-    desed_clips.main(corpus, "validation", tmp_path / "clips.tsv")
+            desed_fetch(corpus := corpus_of(config), split, 0)
+    desed_clips(corpus, "validation", tmp_path / "clips.tsv")
     assert [path.name for path in corpus.store.rglob("*.wav")] == [wanted]
     assert all(path.startswith("/watch") for path, _ in desed.requests)
     assert [clip[:2] for clip in read_missing(tmp_path / "missing.tsv")] == [(gone, "gone")]
@@ -109,12 +109,12 @@ def test_offline_a_copy_serves_if_it_has_enough(desed, root, split, folder, capl
     corpus = corpus_of(desed.copy(root))
     clips = sorted((root / "audio" / folder).iterdir())
     clips[0].unlink()
-    desed_fetch.main(corpus, split, 0)
+    desed_fetch(corpus, split, 0)
     assert "going on" in caplog.text
     for clip in clips[1:6]:
         clip.unlink()
     with pytest.raises(Unreachable):
-        desed_fetch.main(corpus, split, 0)
+        desed_fetch(corpus, split, 0)
 
 
 def test_a_desed_task_copy_gives_its_audio_but_its_later_parts_only_on_request(desed, root):
@@ -147,9 +147,9 @@ def test_a_copys_split_soundbank_saves_downloading_one(desed, root, tmp_path):
         corpus = corpus_of(config)
         assert "10 MB will be" in announcement(ingredient_cost(Layout(corpus), each) for each in INGREDIENTS)
         for ingredient in INGREDIENTS:
-            desed_ingredient.main(corpus, ingredient)
+            desed_ingredient(corpus, ingredient)
     assert all("3713328" in path for path, _ in desed.requests)
-    desed_render.main(corpus, tmp_path / "rendered")
+    desed_render(corpus, tmp_path / "rendered")
     assert sorted(path.name for path in (tmp_path / "rendered").iterdir()) == desed.names["strong"]
 
 
@@ -157,4 +157,4 @@ def test_a_mistyped_class_is_named(desed, root, tmp_path):
     corpus = corpus_of(desed.copy(root))
     put(root / "metadata" / LISTS["validation"], desed.lists["validation"].replace(b"\tDog", b"\tDgo"))
     with pytest.raises(InputError, match=r"validation\.tsv: 'Dgo' is not one of DESED's classes"):
-        desed_labels.main(corpus, "validation", tmp_path / "labels.tsv")
+        desed_labels(corpus, "validation", tmp_path / "labels.tsv")

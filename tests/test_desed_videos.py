@@ -13,7 +13,7 @@ from mrsed.corpora.desed.missing import read_missing
 from mrsed.corpora.desed.settings import DesedCorpus, Sites
 from mrsed.corpora.desed.youtube import SAMPLE_RATE, Refusal, VideoSite, cause_of
 from mrsed.errors import InputError
-from mrsed.workflow.steps import desed_fetch
+from mrsed.workflow.steps.desed import desed_fetch
 
 
 @pytest.fixture(scope="module")
@@ -37,7 +37,7 @@ def layout(desed, tmp_path):
 
 
 def fetch(layout):
-    desed_fetch.main(layout.corpus, "weak", 0)
+    desed_fetch(layout.corpus, "weak", 0)
 
 
 def number(video):
@@ -145,7 +145,7 @@ def test_videos_are_spaced_out_and_a_throttle_is_given_an_hour(desed, layout, mo
     monkeypatch.setattr(time, "monotonic", lambda: sum(waits))
     desed.refuse = lambda video: refusals.pop(number(video), None)
     sites = Sites(**layout.corpus.sites.model_dump(include={"labels", "zenodo", "videos"}))
-    desed_fetch.main(layout.corpus.model_copy(update={"sites": sites}), "weak", 0)
+    desed_fetch(layout.corpus.model_copy(update={"sites": sites}), "weak", 0)
     assert [wait for wait in waits if wait] == [12, 12, 12, 3600, 12, 12, 12, 12]
 
 
@@ -153,7 +153,7 @@ def test_shards_share_out_the_clips(desed, layout):
     corpus, fetched = layout.corpus.model_copy(update={"shard_clips": 600}), []
     for shard in range(3):
         desed.requests.clear()
-        desed_fetch.main(corpus, "weak", shard)
+        desed_fetch(corpus, "weak", shard)
         fetched.append(set(asked(desed)))
     assert fetched == [{0, 3, 6}, {1, 4, 7}, {2, 5}]
 

@@ -26,7 +26,8 @@ from mrsed.features.mel import MelSpectrogram
 from mrsed.model import network as network_module
 from mrsed.model import storage
 from mrsed.model.settings import Architecture
-from mrsed.workflow.steps import decode, export_detector, features, fuse, predict
+from mrsed.workflow.steps.models import export_detector, features, predict
+from mrsed.workflow.steps.systems import decode, fuse
 
 EVENTS = [(0.5, 1.0, "high"), (1.2, 7.3, "low"), (4.0, 4.4, "high"), (8.6, 9.0, "low")]
 
@@ -55,16 +56,16 @@ def test_detect_equals_the_workflows_steps(tmp_path, monkeypatch):
     models, scores = ([tmp_path / f"{kind}{n}" for n in range(4)] for kind in ("model", "scores"))
     for network, model, own_scores in zip(source.networks, models, scores, strict=True):
         storage.save(model, "model", {"network": storage.describe(network), "provenance": {"seed": 7}})
-        features.main(network.settings.front_end, tmp_path / "clips", tmp_path / "cache")
-        predict.main(model, tmp_path / "cache", own_scores)
-    fuse.main(scores, tmp_path / "fused")
+        features(network.settings.front_end, tmp_path / "clips", tmp_path / "cache")
+        predict(model, tmp_path / "cache", own_scores)
+    fuse(scores, tmp_path / "fused")
     fused = read_scores(tmp_path / "fused")
     thresholds = dict(zip(fused.classes, fused.values.mean(axis=0).tolist(), strict=True))
     rules = {name: {"threshold": each, "median_seconds": 0.1} for name, each in thresholds.items()}
     write_json(tmp_path / "decoder", {"rules": rules})
     write_json(tmp_path / "about", {"title": "Tones"})
-    decode.main(tmp_path / "fused", tmp_path / "decoder", tmp_path / "events")
-    export_detector.main("a/b/run1", models, tmp_path / "decoder", tmp_path / "about", tmp_path / "detector")
+    decode(tmp_path / "fused", tmp_path / "decoder", tmp_path / "events")
+    export_detector("a/b/run1", models, tmp_path / "decoder", tmp_path / "about", tmp_path / "detector")
 
     detector, expected = Detector.load("detector"), read_labels(tmp_path / "events")
     assert len(expected) > 10

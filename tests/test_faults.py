@@ -4,7 +4,6 @@ import errno
 import resource
 import shutil
 import subprocess
-import sys
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
@@ -12,7 +11,7 @@ import numpy as np
 import pytest
 import torch
 from kills import build_under_fire, kill, wait_for
-from workflows import MODEL, TABLE, Folder, small_config
+from workflows import MODEL, TABLE, Folder, small_config, step_command
 
 from mrsed.core.audio import write_audio
 from mrsed.core.files import write_text
@@ -20,6 +19,7 @@ from mrsed.core.scores import Scores, write_scores
 from mrsed.errors import InputError
 from mrsed.features.cache import FeatureCache
 from mrsed.model import storage
+from mrsed.workflow import versions
 
 CACHE = "results/corpora/small/strong/features/BS.h5"
 
@@ -117,15 +117,12 @@ def test_a_write_with_no_room_names_the_file_and_keeps_the_old_one(tmp_path, nam
 SLOW_STEP = """
 from pathlib import Path
 from mrsed.core.files import atomic
-from mrsed.workflow.steps.run import run
 
 def main(text: str, output: Path) -> None:
     with atomic(output) as partial:
         partial.write_text(text)
         print("writing", flush=True)
         input()
-
-run(main)
 """
 
 
@@ -135,7 +132,7 @@ def slow_step(tmp_path):
     (tmp_path / "slow.py").write_text(SLOW_STEP)
 
     def start(text):
-        command = [sys.executable, "slow.py", "--log=job.log", f"--text={text}", "--output=out.txt"]
+        command = step_command("slow:main", outputs={"output": "out.txt"}, text=text)
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         return subprocess.Popen(command, cwd=tmp_path, text=True, **pipes)
 
@@ -164,8 +161,8 @@ def test_a_job_that_outlived_its_run_cannot_overwrite_its_successor(slow_step, t
 
 
 def test_a_job_refuses_code_that_changed_after_planning(tmp_path, monkeypatch):
-    monkeypatch.setenv("MRSED_CODE_mrsed_steps_copy_files", "another digest")
-    step = [sys.executable, "-m", "mrsed.workflow.steps.copy_files", "--log=log", "--originals", "--copies"]
+    monkeypatch.setenv(versions._planned(root := "mrsed.workflow.steps.plain:write_known"), "another digest")
+    step = step_command(root, outputs={"output": "out.json"}, value=1)
     done = subprocess.run(step, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 1
     assert "changed after this run began" in done.stderr

@@ -19,7 +19,7 @@ from mrsed.corpora.folder.recording import Kind, Recording
 from mrsed.corpora.folder.settings import SurveySettings
 from mrsed.corpora.folder.soundbank import write_soundbank
 from mrsed.corpora.settings import CorpusSettings
-from mrsed.workflow.steps import folder_clips, folder_labels
+from mrsed.workflow.steps.folder import folder_clips, folder_labels
 
 
 def held(root):
@@ -79,8 +79,8 @@ def test_one_long_recording_is_cut_with_its_labels_in_place(tmp_path):
     settings, seconds = SurveySettings(path=str(tmp_path / "data"), validation_share=0.2, seed=0), []
     for split in ("strong", "validation"):
         clips, labels = tmp_path / split / "clips.tsv", tmp_path / split / "labels.tsv"
-        folder_clips.main(settings, split, [], tmp_path / split / "parts", clips)
-        folder_labels.main(settings, split, clips, [], labels)
+        folder_clips(settings, split, [], tmp_path / split / "parts", clips)
+        folder_labels(settings, split, clips, [], labels)
         events = read_labels(labels)
         for name, path, duration in read_clips(clips).itertuples(index=False):
             expected = np.zeros(round(duration * RATE))

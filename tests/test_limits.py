@@ -9,7 +9,7 @@ import pytest
 import soundfile
 import yaml
 from snakemake.utils import update_config
-from workflows import PROJECT
+from workflows import PROJECT, step_command
 
 from mrsed.core.manifest import clip_table, write_clips
 from mrsed.errors import InputError
@@ -61,8 +61,9 @@ def test_the_features_of_a_recording_larger_than_the_memory_cap(tmp_path, monkey
         resource.setrlimit(resource.RLIMIT_DATA, (cap, cap))
         resource.setrlimit(resource.RLIMIT_CPU, (120, 120))
 
-    settings = plan_with({}).front_end("desed", "BS").model_dump_json()
-    step = [sys.executable, "-m", "mrsed.workflow.steps.features", "--log=log", f"--settings={settings}"]
-    subprocess.run([*step, "--clips=clips.tsv", "--cache=BS.h5"], cwd=tmp_path, preexec_fn=capped, check=True)
+    settings = plan_with({}).front_end("desed", "BS").model_dump()
+    files = {"clips": "clips.tsv"}, {"cache": "BS.h5"}
+    step = step_command("mrsed.workflow.steps.models:features", *files, settings=settings)
+    subprocess.run(step, cwd=tmp_path, preexec_fn=capped, check=True)
     audio.unlink()
     assert len(FeatureCache(tmp_path / "BS.h5")) == 483

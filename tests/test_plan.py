@@ -61,7 +61,7 @@ def test_table_4_takes_45_models_with_a_seed_each():
     assert len({plan.training("paper", *model).seed for model in models}) == len(models) == 45
 
 
-@pytest.mark.parametrize("module", ["plan", "steps.fuse", "steps.fit_decoder", "steps.decode", "tuning"])
+@pytest.mark.parametrize("module", ["lineage", "steps.systems", "steps.scoring", "steps.results"])
 def test_planning_and_the_steps_after_predict_import_no_torch(module):
-    program = f"import sys, mrsed.{module}; sys.exit('torch' in sys.modules)"
+    program = f"import sys, mrsed.workflow.{module}, mrsed.decoding.tuning; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0

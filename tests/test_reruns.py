@@ -12,6 +12,8 @@ import yaml
 from desed_sites import LISTS, StandIn, put, wav
 from workflows import PROJECT, Folder, by_rule, pairs
 
+from mrsed.workflow.versions import key_of
+
 TABLE = "results/paper/table4.tsv"
 RESOLUTIONS, SYSTEMS, RUNS, MODELS = 5, 4, 5, 45
 SCORING = {"score_f1": SYSTEMS * RUNS, "table": 1}
@@ -107,7 +109,7 @@ def test_a_threshold_or_the_median_window_reruns_decoding(moved, change):
 
 
 def test_fusion_code_reruns_fusion(moved):
-    moved.append("src/mrsed/decoding/fusion.py", "_MARGIN = 1e-6\n")
+    moved.append("src/mrsed/decoding/fusion.py", "MARGIN = 1e-6\n")
     assert moved.reruns() == FUSION
 
 
@@ -145,8 +147,7 @@ def test_a_replaced_sound_reruns_all_that_used_it_even_after_an_interruption(mov
 
 
 def test_training_code_retrains_unless_it_is_pinned(moved):
-    log = moved.run(TABLE, "-n", "--printshellcmds", "--forcerun", "train")
-    pin = f"training_code='{log.split('--code ')[1].split()[0]}'"
+    pin = f"training_code='{key_of('mrsed.workflow.steps.models:train')}'"
     moved.append("src/mrsed/training/loop.py", "_STEPS_BETWEEN_CHECKS = 10\n")
     assert moved.reruns() == TRAINING
     assert moved.planned(TABLE, "--config", pin) == []

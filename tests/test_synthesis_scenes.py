@@ -20,7 +20,7 @@ from mrsed.corpora.synthesis.settings import CooccurrenceScenes, SoundbankCorpus
 from mrsed.corpora.synthesis.soundbank import Sound, read_index
 from mrsed.corpora.synthesis.uniform import UniformSampler
 from mrsed.errors import InputError
-from mrsed.workflow.steps import index_evaluation_soundbank, index_soundbank, synthesise
+from mrsed.workflow.steps.soundbank import index_evaluation_soundbank, index_soundbank, synthesise
 
 
 def foreground(folder, seconds):
@@ -45,13 +45,13 @@ def cooccurrence(folder, **leads):
 def indexed(bank, out, **changes):
     stated = {"clip_seconds": 2, "clips": dict.fromkeys(SPLITS, 12)} | changes
     corpus = SoundbankCorpus(kind="soundbank", title="", soundbank=str(bank), **stated)
-    index_soundbank.main(corpus.of_index(), out / "sounds.tsv", out / "classes.json")
+    index_soundbank(corpus.of_index(), out / "sounds.tsv", out / "classes.json")
     return corpus
 
 
 def synthesised(corpus, out, split):
     clips, labels = out / split / "clips.tsv", out / split / "labels.tsv"
-    synthesise.main(corpus.of_split(split), [out / "sounds.tsv"], out / split / "scenes", clips, labels)
+    synthesise(corpus.of_split(split), [out / "sounds.tsv"], out / split / "scenes", clips, labels)
     return read_clips(clips), read_labels(labels)
 
 
@@ -192,7 +192,7 @@ def test_an_evaluation_class_that_training_lacks_is_refused(tmp_path):
     indexed(make_soundbank(tmp_path / "bank"), tmp_path)
     other = make_soundbank(tmp_path / "other", ["Cat", "dog"])
     with pytest.raises(InputError, match="training soundbank lacks:\n  dog"):
-        index_evaluation_soundbank.main(str(other), tmp_path / "classes.json", tmp_path / "other.tsv")
+        index_evaluation_soundbank(str(other), tmp_path / "classes.json", tmp_path / "other.tsv")
 
 
 def test_any_class_name_format_and_depth(tmp_path):

@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 from made_results import PATTERNS, Made, plan_with
 
 from mrsed.core.audio import write_audio
-from mrsed.core.digests import imported_modules
 from mrsed.core.events import label_table
 from mrsed.core.files import write_json
 from mrsed.core.manifest import clip_table
@@ -19,8 +18,9 @@ from mrsed.results.catalogue import RESULTS
 from mrsed.results.overlap import overlap_subsets
 from mrsed.results.sidecar import read_sidecar
 from mrsed.results.tables.show import readable
+from mrsed.workflow.code import reached_code
 from mrsed.workflow.result_jobs import inputs_of, subject_of
-from mrsed.workflow.steps import time_detectors
+from mrsed.workflow.steps.models import sample
 
 DOG, CAT, LATE_DOG = ("a.wav", 1, 2, "Dog"), ("b.wav", 3, 6, "Cat"), ("b.wav", 7, 8, "Dog")
 
@@ -214,7 +214,7 @@ def test_real_time_factors(tmp_path):
 )
 def test_the_timed_sample_is_bounded(durations, seconds):
     clips = clip_table((str(place), "", each) for place, each in enumerate(durations))
-    assert time_detectors.sample(clips)["duration"].sum() == seconds
+    assert sample(clips)["duration"].sum() == seconds
 
 
 def test_each_table_waits_for_no_more_than_it_needs():
@@ -228,8 +228,9 @@ def test_each_table_waits_for_no_more_than_it_needs():
 
 def test_no_result_depends_on_the_code_of_another():
     modules = {f"mrsed.results.{result.module}" for result in RESULTS.values()}
-    for module in [*modules, "mrsed.workflow.steps.table", "mrsed.workflow.steps.figure"]:
-        assert imported_modules(module) & {*modules, "mrsed.results.catalogue"} <= {module}
+    for root in [*modules, "mrsed.workflow.steps.results"]:
+        reached = {place.partition(":")[0] for place in reached_code(root)}
+        assert reached & modules <= {root}
 
 
 def test_a_change_of_config_reaches_only_the_tables_that_rest_on_it():

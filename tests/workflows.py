@@ -108,6 +108,13 @@ class Folder:
         return list(self.path.glob("results/**/.partial-*"))
 
 
+def step_command(step, inputs=(), outputs=(), **values):
+    """As a rule would call `module:function`, with one file for each input and output."""
+    inputs, outputs = ({name: [path] for name, path in dict(files).items()} for files in (inputs, outputs))
+    job = json.dumps({"inputs": inputs, "outputs": outputs, "values": values})
+    return [sys.executable, "-m", "mrsed.workflow.steps.run", step, job, "job.log", "1"]
+
+
 def jobs_in(output):
     """Each job that Snakemake printed, as its fields by name."""
     jobs = re.findall(r"^ *(?:local)?rule (\w+):\n((?: +\w+: .*\n)+)", output, re.M)

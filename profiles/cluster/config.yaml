@@ -10,6 +10,7 @@ executor: cluster-generic
 jobs: 100
 cores: 8  # of any one job or group
 local-cores: 2
+resources: {zenodo: 1, youtube: 1}
 retries: 3
 keep-going: true
 latency-wait: 60

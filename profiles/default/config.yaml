@@ -3,8 +3,11 @@ __definitions__:
   - from mrsed.model.gpus import JOBS_A_GPU, visible_gpus
 
 cores: all
-?if visible_gpus():
-  resources:
+resources:
+  # File locks enforce these two limits. Stating them keeps waiting jobs from holding a core.
+  zenodo: 1
+  youtube: 1
+  ?if visible_gpus():
     gpu: ?JOBS_A_GPU * len(visible_gpus())
 
 # Without software-env, which fires when the folder is moved.

@@ -1,12 +1,13 @@
 # Paths and functions for rules/desed.smk.
 
 import atexit
-import json
 from itertools import groupby
 
 from mrsed.corpora.desed import layout as desed_layout
 from mrsed.corpora.desed import pending as desed_pending
 
+DESED = corpora_of_kind("desed")
+DESED_SETTINGS = Untracked(lambda wc: desed(wc).corpus)  # each rule tracks only what it depends on
 DESED_FETCHED = f"{CORPUS}/{{split}}/fetched/{{shard}}"
 DESED_INGREDIENT = f"{CORPUS}/strong/fetched/{{ingredient}}"
 DESED_RENDERED = f"{CORPUS}/strong/audio"
@@ -16,18 +17,9 @@ DESED_LAYOUTS = {
     name: desed_layout.Layout(corpus) for name, corpus in PLAN.corpora.items() if corpus.kind == "desed"
 }
 
-# File locks enforce these limits; the resources keep waiting jobs from holding a core.
-workflow.register_resource("zenodo", 1)
-workflow.register_resource("youtube", 1)
-
 
 def desed(wc):
     return DESED_LAYOUTS[wc.corpus]
-
-
-def desed_settings(wc, output):
-    """Snakemake does not track a param that takes `output`. Each rule tracks only what it depends on."""
-    return desed(wc).corpus.model_dump_json()
 
 
 def desed_made_audio(wc):
@@ -37,9 +29,8 @@ def desed_made_audio(wc):
     return DESED_DRAWN if desed(wc).corpus.drawn else DESED_RENDERED
 
 
-def desed_label_sources(wc):
-    jams = DESED_INGREDIENT.replace("{ingredient}", "jams")
-    return {DESED_DRAWN: DESED_DRAWN, DESED_RENDERED: jams, None: []}[desed_made_audio(wc)]
+def desed_jams(wc):
+    return DESED_INGREDIENT.replace("{ingredient}", "jams") if desed_made_audio(wc) == DESED_RENDERED else []
 
 
 @plain_errors()
@@ -55,9 +46,9 @@ def desed_copied(files):
     return digest([(str(folder), content(folder, inside)) for folder, inside in folders])
 
 
-def desed_audio_sources(wc):
+def desed_receipts(wc):
     if wc.split == "strong":
-        return desed_made_audio(wc) or []
+        return []
     shards = range(desed_layout.shard_count(desed(wc).corpus, wc.split))
     return expand(DESED_FETCHED, shard=shards, allow_missing=True)
 

@@ -4,6 +4,7 @@ from functools import cache
 
 from mrsed.corpora.settings import About, CorpusSettings
 
+FOLDER = corpora_of_kind("folder")
 FOLDER_MIXED = f"{CORPUS}/{{split}}/mixed"
 
 
@@ -16,7 +17,7 @@ def folder_survey(corpus):
 
 
 def folder_settings(wc):
-    return PLAN.corpora[wc.corpus].of_survey().model_dump_json()
+    return PLAN.corpora[wc.corpus].of_survey()
 
 
 @plain_errors()
@@ -40,13 +41,11 @@ def folder_label_digest(wc):
 
 
 def folder_about(wc):
-    return About(
-        title=PLAN.corpora[wc.corpus].title, notes=folder_survey(wc.corpus).caveats()
-    ).model_dump_json()
+    return About(title=PLAN.corpora[wc.corpus].title, notes=folder_survey(wc.corpus).caveats())
 
 
 def folder_audio(wc):
-    return PLAN.corpora[wc.corpus].model_dump_json(include=set(CorpusSettings.model_fields))
+    return PLAN.corpora[wc.corpus].model_dump(include=set(CorpusSettings.model_fields))
 
 
 def folder_scene_settings(wc):

@@ -1,6 +1,5 @@
 # Paths and functions for rules/results.smk.
 
-import json
 from importlib.resources import files as package_files
 
 from mrsed.results.catalogue import REPORTED, RESULTS
@@ -28,4 +27,15 @@ DEFAULT_EXPERIMENT = f"results/{PLAN.default_experiment}"
 
 
 def results_ending(suffix):
-    return one_of(name for name, result in RESULTS.items() if result.suffix == suffix)
+    return {"result": one_of(name for name, result in RESULTS.items() if result.suffix == suffix)}
+
+
+TABLES, FIGURES = results_ending(".tsv"), results_ending(".png")
+
+
+def result_module(wc):
+    return RESULTS[wc.result].module
+
+
+def result_subject(wc):
+    return subject_of(PLAN, wc.experiment, RESULTS[wc.result])

@@ -3,6 +3,9 @@
 from mrsed.corpora.settings import About
 from mrsed.corpora.synthesis.settings import GENERATED_SOUNDBANKS, locate
 
+SOUNDBANK = corpora_of_kind("soundbank")
+DEMO_SEEDS = {"demo": 0, "demo-evaluation": 1}  # of the soundbanks that the project generates itself
+DEMO_BANKS = {"bank": one_of(DEMO_SEEDS)}
 EVALUATION_SOUND_INDEX = f"{CORPUS}/evaluation_sounds.tsv"
 
 

@@ -1,15 +1,13 @@
 # Paths and functions that all the other files share.
 
 import re
-import shlex
-import sys
 from pathlib import Path
 
-from snakemake.settings.types import DeploymentMethod
-
 from mrsed.corpora.settings import SCORED_SPLITS, SPLITS, TRAINING_SPLITS
-from mrsed.core.digests import code_digest, digest, files_digest, planned_code_digest
-from mrsed.workflow.startup import plain_errors
+from mrsed.core.digests import digest, files_digest
+from mrsed.workflow.lineage import RUN, Steps, Untracked
+from mrsed.workflow.startup import STATE, UNRECORDED, plain_errors
+from mrsed.workflow.versions import key_of
 
 CORPUS = "results/corpora/{corpus}"
 CLASSES = "results/corpora/{corpus}/classes.json"
@@ -27,33 +25,13 @@ SYSTEM = "results/{experiment}/systems/{system}/run{run}"
 SCORES = "results/{experiment}/systems/{system}/run{run}/{split}.scores.h5"
 DECODER = "results/{experiment}/systems/{system}/run{run}/decoder.json"
 EVENTS = "results/{experiment}/systems/{system}/run{run}/{split}.events.tsv"
-
-# Planning imports mrsed, so Snakemake already runs in this environment: `--sdm conda` need build no copy.
-CONDA = (
-    None
-    if DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
-    else "../../envs/mrsed.yaml"
-)
-
-
-def command(name):
-    """Snakemake does not track a param that takes `output`, so Python may move."""
-    return lambda wc, output: f"{shlex.quote(sys.executable)} -m mrsed.workflow.steps.{name}"
-
-
-def code(name):
-    """As a param, reruns a job when the code that its step imports changes in meaning."""
-    return (planned_code_digest if workflow.is_main_process else code_digest)(f"mrsed.workflow.steps.{name}")
-
-
-def step(name):
-    return {"step": command(name), "code": code(name)}
+DETECTOR = "results/{experiment}/systems/{system}/run{run}/detector.pt"
 
 
 @plain_errors()
 def content(root, files):
     """As a param, reruns a job when users' files change, whatever their dates say."""
-    memo = Path(".snakemake/mrsed") / f"{digest(str(root))}.json"
+    memo = STATE / f"{digest(str(root))}.json"
     return files_digest(root, files, memo)
 
 
@@ -63,7 +41,8 @@ def one_of(names):
 
 
 def corpora_of_kind(kind):
-    return one_of(name for name, corpus in PLAN.corpora.items() if corpus.kind == kind)
+    """As wildcard constraints."""
+    return {"corpus": one_of(name for name, corpus in PLAN.corpora.items() if corpus.kind == kind)}
 
 
 def of_corpus(pattern, **fixed):
@@ -100,14 +79,20 @@ def when_tuned(paths):
     return lambda wc: paths(wc) if decoder_settings(wc).tune else []
 
 
+WILDCARDS = {
+    "corpus": one_of(PLAN.corpora),
+    "experiment": one_of(PLAN.experiments),
+    "resolution": one_of(PLAN.resolutions),
+    "system": one_of(PLAN.system_names),
+    "split": one_of(SPLITS),
+    "run": r"[1-9]\d*",
+    "replica": r"[1-9]\d*",
+}
+step = Steps(rules, WILDCARDS)
+
+
 wildcard_constraints:
-    corpus=one_of(PLAN.corpora),
-    experiment=one_of(PLAN.experiments),
-    resolution=one_of(PLAN.resolutions),
-    system=one_of(PLAN.system_names),
-    split=one_of(SPLITS),
-    run=r"[1-9]\d*",
-    replica=r"[1-9]\d*",
+    **WILDCARDS,
 
 
 include: "../helpers/resources.smk"

@@ -4,118 +4,117 @@
 include: "../helpers/folder.smk"
 
 
-use rule describe_soundbank as folder_describe with:
+rule folder_describe:
+    input:
+        UNRECORDED,
+    output:
+        output=ABOUT,
     log:
         f"{CORPUS}/logs/folder_describe.log",
     wildcard_constraints:
-        corpus=corpora_of_kind("folder"),
+        **FOLDER,
+    localrule: True
     params:
-        **step("describe_soundbank"),
-        settings=folder_about,
+        **step("plain.write_known", rule="folder_describe", only=FOLDER, value=folder_about),
+    shell:
+        RUN
 
 
 rule folder_classes:
+    input:
+        UNRECORDED,
     output:
-        CLASSES,
+        classes=CLASSES,
     log:
         f"{CORPUS}/logs/folder_classes.log",
     wildcard_constraints:
-        corpus=corpora_of_kind("folder"),
+        **FOLDER,
     localrule: True
-    conda:
-        CONDA
     params:
-        **step("folder_classes"),
-        settings=folder_settings,
+        **step("folder.folder_classes", only=FOLDER, settings=folder_settings),
         classes=lambda wc: digest(folder_survey(wc.corpus).classes),
     shell:
-        "{params.step} --log {log:q} --settings {params.settings:q} --classes {output:q}"
+        RUN
 
 
 rule folder_soundbank:
+    input:
+        UNRECORDED,
     output:
         soundbank=directory(MADE_SOUNDBANK),
         index=SOUND_INDEX,
     log:
         f"{CORPUS}/logs/folder_soundbank.log",
     wildcard_constraints:
-        corpus=corpora_of_kind("folder"),
-    conda:
-        CONDA
+        **FOLDER,
     resources:
         **READING_NEEDS,
     params:
-        **step("folder_soundbank"),
-        settings=folder_settings,
-        audio=folder_audio,
+        **step("folder.folder_soundbank", only=FOLDER, settings=folder_settings, audio=folder_audio),
         sounds=folder_sounds,
     shell:
-        "{params.step} --log {log:q} --settings {params.settings:q} --audio {params.audio:q}"
-        " --soundbank {output.soundbank:q} --index {output.index:q}"
+        RUN
 
 
-use rule synthesise as folder_synthesise with:
+rule folder_synthesise:
     input:
-        SOUND_INDEX,
+        UNRECORDED,
+        index=SOUND_INDEX,
     output:
         scenes=directory(f"{FOLDER_MIXED}/scenes"),
         clips=f"{FOLDER_MIXED}/clips.tsv",
         labels=f"{FOLDER_MIXED}/labels.tsv",
+    log:
+        f"{CORPUS}/logs/synthesise_{{split}}.log",
     wildcard_constraints:
-        corpus=corpora_of_kind("folder"),
+        **FOLDER,
         split="strong|validation",
     threads: lambda wc: folder_scene_settings(wc).useful_workers
     resources:
         **needs(lambda wc: synthesis_needs(folder_scene_settings(wc))),
     params:
-        **step("synthesise"),
-        settings=lambda wc: folder_scene_settings(wc).model_dump_json(),
-        occurrences="",
+        **step("soundbank.synthesise", rule="folder_synthesise", settings=folder_scene_settings),
+    shell:
+        RUN
 
 
 rule folder_clips:
     input:
-        folder_mixed("clips.tsv"),
+        UNRECORDED,
+        scenes=folder_mixed("clips.tsv"),
     output:
         clips=CLIPS,
         parts=directory(f"{CORPUS}/{{split}}/parts"),
     log:
         f"{CORPUS}/logs/folder_clips_{{split}}.log",
     wildcard_constraints:
-        corpus=corpora_of_kind("folder"),
+        **FOLDER,
         split=one_of(SPLITS),
-    conda:
-        CONDA
     resources:
         **READING_NEEDS,
     params:
-        **step("folder_clips"),
-        settings=folder_settings,
+        **step("folder.folder_clips", only=FOLDER, settings=folder_settings),
         audio=lambda wc: folder_content(wc, wc.split, folder_survey(wc.corpus).of_split(wc.split)),
     shell:
-        "{params.step} --log {log:q} --settings {params.settings:q} --split {wildcards.split}"
-        " --scenes {input:q} --parts {output.parts:q} --clips {output.clips:q}"
+        RUN
 
 
 rule folder_labels:
     input:
+        UNRECORDED,
         clips=CLIPS,
         scenes=folder_mixed("labels.tsv"),
     output:
-        LABELS,
+        labels=LABELS,
     log:
         f"{CORPUS}/logs/folder_labels_{{split}}.log",
     wildcard_constraints:
-        corpus=corpora_of_kind("folder"),
+        **FOLDER,
         split=one_of(SPLITS),
-    conda:
-        CONDA
     resources:
         **SMALL_NEEDS,
     params:
-        **step("folder_labels"),
-        settings=folder_settings,
+        **step("folder.folder_labels", only=FOLDER, settings=folder_settings),
         labels=folder_label_digest,
     shell:
-        "{params.step} --log {log:q} --settings {params.settings:q} --split {wildcards.split}"
-        " --clips {input.clips:q} --scenes {input.scenes:q} --labels {output:q}"
+        RUN

@@ -1,28 +1,31 @@
 # Features, training and frame scores, for each resolution.
 
+ANY_CLIPS = {"split": one_of([*SPLITS, ISOLATED])}
+
 
 rule features:
     input:
-        CLIPS,
+        UNRECORDED,
+        clips=CLIPS,
     output:
-        FEATURES,
+        cache=FEATURES,
     log:
         f"{CORPUS}/logs/features_{{split}}_{{resolution}}.log",
     wildcard_constraints:
-        split=one_of([*SPLITS, ISOLATED]),
-    conda:
-        CONDA
+        **ANY_CLIPS,
     resources:
         **FEATURE_NEEDS,
     params:
-        **step("features"),
-        settings=lambda wc: PLAN.front_end(wc.corpus, wc.resolution).model_dump_json(),
+        **step(
+            "models.features", only=ANY_CLIPS, settings=lambda wc: PLAN.front_end(wc.corpus, wc.resolution)
+        ),
     shell:
-        "{params.step} --log {log:q} --settings {params.settings:q} --clips {input:q} --cache {output:q}"
+        RUN
 
 
 rule train:
     input:
+        UNRECORDED,
         classes=of_corpus(CLASSES),
         features=of_corpus(FEATURES, split=TRAINING_SPLITS),
         weak_labels=of_corpus(LABELS, split="weak"),
@@ -34,37 +37,47 @@ rule train:
         history=f"{MODEL}/history.tsv",
     log:
         f"{MODEL}/train.log",
-    conda:
-        CONDA
     threads: lambda wc: PLAN.experiments[wc.experiment].threads
     resources:
         **TRAINING_NEEDS,
     params:
-        settings=lambda wc: training_settings(wc).model_dump_json(),
-        code=PLAN.training_code or code("train"),
-        step=command("train"),
+        **step("models.train", key=PLAN.training_code, settings=training_settings),
     shell:
         # Threads that sleep at once gain nothing, and on a busy machine a long spin is ten times slower.
-        "GOMP_SPINCOUNT=1000 {params.step} --log {log:q} --settings {params.settings:q}"
-        " --code {params.code:q} --classes {input.classes:q} --features {input.features:q}"
-        " --weak-labels {input.weak_labels:q} --strong-labels {input.strong_labels:q}"
-        " --sounds {input.sounds:q} --sound-labels {input.sound_labels:q}"
-        " --model {output.model:q} --history {output.history:q}"
+        f"GOMP_SPINCOUNT=1000 {RUN}"
 
 
 rule predict:
     input:
+        UNRECORDED,
         model=f"{MODEL}/model.pt",
         features=of_corpus(FEATURES),
     output:
-        f"{MODEL}/{{split}}.scores.h5",
+        scores=f"{MODEL}/{{split}}.scores.h5",
     log:
         f"{MODEL}/predict_{{split}}.log",
-    conda:
-        CONDA
     resources:
         **PREDICTION_NEEDS,
     params:
-        **step("predict"),
+        **step("models.predict"),
     shell:
-        "{params.step} --log {log:q} --model {input.model:q} --features {input.features:q} --scores {output:q}"
+        RUN
+
+
+# Any system as one file, for `mrsed detect` and `mrsed export`.
+rule export_detector:
+    input:
+        UNRECORDED,
+        models=of_members("model.pt"),
+        decoder=DECODER,
+        about=of_corpus(ABOUT),
+    output:
+        detector=DETECTOR,
+    log:
+        f"{SYSTEM}/logs/export_detector.log",
+    resources:
+        **SMALL_NEEDS,
+    params:
+        **step("models.export_detector", name="{experiment}/{system}/run{run}"),
+    shell:
+        RUN

@@ -7,97 +7,97 @@ include: "../helpers/results.smk"
 
 rule table:
     input:
+        UNRECORDED,
         unpack(lambda wc: inputs_of(PLAN, wc.experiment, RESULTS[wc.result], RESULT_INPUTS)),
     output:
-        result=f"{RESULT}.tsv",
+        output=f"{RESULT}.tsv",
         sidecar=f"{RESULT}.json",
     log:
         f"{EXPERIMENT}/logs/{{result}}.log",
     wildcard_constraints:
-        result=results_ending(".tsv"),
-    conda:
-        CONDA
+        **TABLES,
     resources:
         **RESULT_NEEDS,
     params:
-        **step("table"),
-        module=lambda wc: RESULTS[wc.result].module,
-        subject=lambda wc: subject_of(PLAN, wc.experiment, RESULTS[wc.result]).model_dump_json(),
-        inputs=lambda wc, input: json.dumps(dict(input.items())),
-        module_code=lambda wc: code_digest(f"mrsed.results.{RESULTS[wc.result].module}"),
+        **step("results.table", only=TABLES, module=result_module, subject=result_subject),
+        module_code=lambda wc: key_of(f"mrsed.results.{result_module(wc)}"),
     shell:
-        "{params.step} --log {log:q} --module {params.module} --subject {params.subject:q}"
-        " --inputs {params.inputs:q} --output {output.result:q}"
+        RUN
 
 
 use rule table as figure with:
     output:
-        result=f"{RESULT}.png",
+        output=f"{RESULT}.png",
         sidecar=f"{RESULT}.json",
     wildcard_constraints:
-        result=results_ending(".png"),
+        **FIGURES,
     params:
-        **step("figure"),
+        **step("results.figure", only=FIGURES, module=result_module, subject=result_subject),
 
 
 rule experiment_report:
     input:
-        expand(f"{EXPERIMENT}/{{file}}", file=RESULT_FILES, allow_missing=True),
+        UNRECORDED,
+        results=expand(f"{EXPERIMENT}/{{file}}", file=RESULT_FILES, allow_missing=True),
     output:
-        f"{EXPERIMENT}/report.html",
+        output=f"{EXPERIMENT}/report.html",
     log:
         f"{EXPERIMENT}/logs/report.log",
-    conda:
-        CONDA
     resources:
         **SMALL_NEEDS,
     params:
-        **step("report"),
+        **step("results.experiment_report"),
         template=digest(package_files("mrsed.results.report").joinpath("page.html").read_text("utf-8")),
     shell:
-        "{params.step} --log {log:q} --experiment {wildcards.experiment:q} --results {input:q} --output {output:q}"
+        RUN
 
 
 rule default_table:
     input:
-        multiext(f"{DEFAULT_EXPERIMENT}/{{result}}", ".tsv", ".json"),
+        UNRECORDED,
+        originals=multiext(f"{DEFAULT_EXPERIMENT}/{{result}}", ".tsv", ".json"),
     output:
-        multiext("results/{result}", ".tsv", ".json"),
+        copies=multiext("results/{result}", ".tsv", ".json"),
     log:
         f"{DEFAULT_EXPERIMENT}/logs/copy_{{result}}.log",
     wildcard_constraints:
-        result=results_ending(".tsv"),
+        **TABLES,
     localrule: True
-    conda:
-        CONDA
     params:
-        step=command("copy_files"),
+        **step("plain.copy_files", rule="default_table", only=TABLES),
     shell:
-        "{params.step} --log {log:q} --originals {input:q} --copies {output:q}"
+        RUN
 
 
-use rule default_table as default_figure with:
+rule default_figure:
     input:
-        multiext(f"{DEFAULT_EXPERIMENT}/{{result}}", ".png", ".json"),
+        UNRECORDED,
+        originals=multiext(f"{DEFAULT_EXPERIMENT}/{{result}}", ".png", ".json"),
     output:
-        multiext("results/{result}", ".png", ".json"),
+        copies=multiext("results/{result}", ".png", ".json"),
+    log:
+        f"{DEFAULT_EXPERIMENT}/logs/copy_{{result}}.log",
     wildcard_constraints:
-        result=results_ending(".png"),
+        **FIGURES,
+    localrule: True
+    params:
+        **step("plain.copy_files", rule="default_figure", only=FIGURES),
+    shell:
+        RUN
 
 
 rule default_report:
     input:
-        page=f"{DEFAULT_EXPERIMENT}/report.html",
+        UNRECORDED,
         # So that the default target leaves every result as results/NAME.
-        results=expand("results/{file}", file=RESULT_FILES),
+        expand("results/{file}", file=RESULT_FILES),
+        originals=f"{DEFAULT_EXPERIMENT}/report.html",
     output:
-        "results/report.html",
+        copies="results/report.html",
     log:
         f"{DEFAULT_EXPERIMENT}/logs/copy_report.log",
     localrule: True
-    conda:
-        CONDA
     params:
-        step=command("copy_files"),
+        **step("plain.copy_files", rule="default_report"),
     shell:
-        "{params.step} --log {log:q} --originals {input.page:q} --copies {output:q}"
+        RUN

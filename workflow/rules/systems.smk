@@ -3,55 +3,50 @@
 
 rule fuse:
     input:
-        of_members("{split}.scores.h5"),
+        UNRECORDED,
+        members=of_members("{split}.scores.h5"),
     output:
-        SCORES,
+        scores=SCORES,
     log:
         f"{SYSTEM}/logs/fuse_{{split}}.log",
-    conda:
-        CONDA
     resources:
         **SCORING_NEEDS,
     params:
-        **step("fuse"),
+        **step("systems.fuse"),
     shell:
-        "{params.step} --log {log:q} --members {input:q} --scores {output:q}"
+        RUN
 
 
 rule fit_decoder:
     input:
+        UNRECORDED,
         classes=of_corpus(CLASSES),
         scores=when_tuned(of_corpus(SCORES, split="validation")),
         labels=when_tuned(of_corpus(LABELS, split="validation")),
     output:
-        DECODER,
+        decoder=DECODER,
     log:
         f"{SYSTEM}/logs/fit_decoder.log",
-    conda:
-        CONDA
     resources:
         **SCORING_NEEDS,
     params:
-        **step("fit_decoder"),
-        settings=lambda wc: decoder_settings(wc).model_dump_json(),
+        **step("systems.fit_decoder", settings=decoder_settings),
     shell:
-        "{params.step} --log {log:q} --settings {params.settings:q} --classes {input.classes:q}"
-        " --scores {input.scores:q} --labels {input.labels:q} --decoder {output:q}"
+        RUN
 
 
 rule decode:
     input:
+        UNRECORDED,
         scores=SCORES,
         decoder=DECODER,
     output:
-        EVENTS,
+        events=EVENTS,
     log:
         f"{SYSTEM}/logs/decode_{{split}}.log",
-    conda:
-        CONDA
     resources:
         **SCORING_NEEDS,
     params:
-        **step("decode"),
+        **step("systems.decode"),
     shell:
-        "{params.step} --log {log:q} --scores {input.scores:q} --decoder {input.decoder:q} --events {output:q}"
+        RUN

@@ -3,9 +3,12 @@
 import pkgutil
 from importlib import import_module
 from importlib.util import find_spec
-from typing import TypeVar
+from typing import Any, TypeVar
+
+from pydantic import BaseModel
 
 Base = TypeVar("Base")
+Model = TypeVar("Model", bound=BaseModel)
 
 
 def is_foreign(kind: str) -> bool:
@@ -38,3 +41,14 @@ def class_of_kind(kind: str, package: str, base: type[Base]) -> type[Base]:
     modules = (each.name for each in pkgutil.iter_modules(import_module(package).__path__))
     known = [name for name in modules if _defined_in(f"{package}.{name}", base)]
     raise ValueError(f"there is no {kind}; choose from {', '.join(known)}, or name a package.module:Class")
+
+
+def settings_of_kind(
+    given: Any, package: str, base: type[Model], key: str = "kind", default: str = ""
+) -> Any:
+    """For a `BeforeValidator`: a mapping, as the subclass of `base` that its `key` names."""
+    if not isinstance(given, dict):
+        return given
+    if not (kind := str(given.get(key, default))):
+        raise ValueError(f"needs the key {key}")
+    return class_of_kind(kind, package, base).model_validate(given | {key: kind})

@@ -7,6 +7,9 @@
 
 Every split has both files, with no rows where a corpus lacks it. For recipes that mix scenes afresh,
 isolated/ lists the soundbank's training side in the same way: a sound has a tag, and a background none.
+
+A list of clips may have a column `fold`. A model that holds out fold k trains on no row of that fold, and
+in the scored splits only such a model scores those rows. Fold 0 is never held out, and every model scores it.
 """
 
 from collections.abc import Iterable
@@ -31,4 +34,5 @@ def write_clips(path: Path, clips: Clips) -> None:
 
 
 def read_clips(path: Path) -> Clips:
-    return read_tsv(path, ["filename", "path"]).astype({"duration": float})
+    clips = read_tsv(path, ["filename", "path"])
+    return clips.assign(fold=clips.get("fold", 0)).astype({"duration": float, "fold": int})

@@ -3,9 +3,10 @@
 import difflib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic_core import to_jsonable_python
 
 from mrsed.errors import InputError
 
@@ -37,6 +38,23 @@ class Settings(BaseModel):
                 hint = f"did you mean {close[0]}?" if close else f"the keys are {', '.join(cls.model_fields)}"
                 raise ValueError(f"unknown key {key}; {hint}")
         return given
+
+
+def departures(value: Any) -> Any:
+    """As JSON holds it, without settings at their defaults, so that a new setting changes nothing."""
+    if isinstance(value, BaseModel):
+        fields = type(value).model_fields
+        return {
+            name: departures(each)
+            for name, each in value
+            # A field with one possible value tells which class this is.
+            if name not in fields
+            or each != fields[name].get_default(call_default_factory=True)
+            or get_args(fields[name].annotation) == (each,)
+        }
+    if isinstance(value, dict):
+        return {name: departures(each) for name, each in value.items()}
+    return list(map(departures, value)) if isinstance(value, list | tuple) else to_jsonable_python(value)
 
 
 @contextmanager

@@ -7,13 +7,19 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import yaml
 from snakemake.utils import update_config
 
 from mrsed.core.digests import digest
 from mrsed.core.files import write_text
 from mrsed.errors import InputError
+from mrsed.workflow.config_files import named_config_files, read_config
 from mrsed.workflow.plan import Plan, load_plan
+
+STATE = Path(".snakemake/mrsed")
+# Snakemake trusts a result that it has no record of, whatever has changed. That happens when .snakemake/ is
+# lost, or a cluster job outlives its run. So every rule reads this empty file, which each run makes newer
+# than all results. A record holds its checksum, and then it counts as unchanged.
+UNRECORDED = str(STATE / "results-without-a-record-are-made-again")
 
 
 @contextmanager
@@ -29,28 +35,29 @@ def plain_errors() -> Iterator[None]:
         sys.exit(1)
 
 
-def _merged_plan(defaults: Path, overrides: Mapping[str, Any]) -> Plan:
-    try:
-        config = yaml.safe_load(defaults.read_bytes())
-    except yaml.YAMLError as error:
-        raise InputError(f"{defaults.name}: {error}") from None
-    update_config(config, overrides)
-    return load_plan(config)
+def in_a_job() -> bool:
+    """Whether this Snakemake was started by another, to run some of its jobs."""
+    return "--target-jobs" in sys.argv
 
 
 @plain_errors()
-def plan_of_run(defaults: Path, overrides: Mapping[str, Any], namespace: str, *, in_a_job: bool) -> Plan:
+def plan_of_run(defaults: Path, overrides: Mapping[str, Any], namespace: str) -> Plan:
     """A cluster job reads the Snakefile again, perhaps days later, when the config may say something else.
 
     So the run leaves its plan in a file, which its jobs find through their environment.
     """
     variable = f"MRSED_PLAN_{namespace}"
-    if in_a_job and variable in os.environ:
+    if in_a_job() and variable in os.environ:
         return Plan.model_validate_json(Path(os.environ[variable]).read_bytes())
-    plan = _merged_plan(defaults, overrides)
-    text = plan.model_dump_json()
-    path = Path(".snakemake/mrsed", f"plan-{digest(text)}.json").resolve()
+    for path in named_config_files(sys.argv):
+        read_config(path)  # Snakemake has read it, but lets a repeated key pass
+    config = read_config(defaults)
+    update_config(config, overrides)
+    plan = load_plan(config)
+    text = plan.model_dump_json(serialize_as_any=True)
+    path = (STATE / f"plan-{digest(text)}.json").resolve()
     if not path.exists():
         write_text(path, text)
     os.environ[variable] = str(path)
+    Path(UNRECORDED).touch()
     return plan

@@ -1,49 +1,41 @@
-"""Runs a step's function as the program that a rule calls.
+"""The program that every rule calls. It runs one step, which is a function.
 
-    python -m mrsed.workflow.steps.NAME --log FILE --PARAMETER VALUE...
+    python -m mrsed.workflow.steps.run MODULE:FUNCTION JOB LOG THREADS
 
-Each parameter of the function is an option, converted by its annotation: `Settings` arrive as JSON,
-and a `list` takes any number of values.
+JOB is JSON with the job's `inputs`, `outputs` and other `values`. The function takes whichever of those it
+names, each converted by its annotation. It may also take `threads`, and `inputs` as a whole.
 """
 
-import argparse
-import fcntl
 import gc
 import inspect
+import json
 import logging
-import os
+import pkgutil
 import sys
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, get_origin
 
+from filelock import FileLock, Timeout
 from pydantic import TypeAdapter
 
-from mrsed.core.digests import require_planned_code
 from mrsed.core.files import remove_partials
-from mrsed.core.settings import Settings
 from mrsed.errors import InputError
+from mrsed.workflow.versions import require_planned_code
 
 log = logging.getLogger("mrsed")
 
 
 def _convert(annotation: Any, value: Any) -> Any:
-    if inspect.isclass(annotation) and issubclass(annotation, Settings):
-        return annotation.model_validate_json(value)
     return TypeAdapter(annotation).validate_python(value)
 
 
-def _options(step: Callable[..., None]) -> dict[str, Any]:
-    parser = argparse.ArgumentParser(description=inspect.getmodule(step).__doc__, allow_abbrev=False)
-    parser.add_argument("--log", type=Path, required=True)
-    for name, parameter in inspect.signature(step).parameters.items():
-        parser.add_argument(
-            "--" + name.replace("_", "-"),
-            nargs="*" if get_origin(parameter.annotation) is list else None,
-            required=parameter.default is parameter.empty,
-            default=argparse.SUPPRESS,
-        )
-    return vars(parser.parse_args())
+def _files(annotation: Any, paths: list[str]) -> Any:
+    """A parameter that is not a list takes the one file, or None."""
+    if get_origin(annotation) is not list and len(paths) < 2:
+        return _convert(annotation, paths[0] if paths else None)
+    return _convert(annotation, paths)
 
 
 def _log_to_terminal(job: Path) -> None:
@@ -57,38 +49,50 @@ def _log_to_terminal(job: Path) -> None:
     logging.raiseExceptions = False  # on a full disk
 
 
-def _take_turn(lock_path: Path) -> None:
+@contextmanager
+def _taking_turns(lock_path: Path) -> Iterator[None]:
     """A job can outlive the Snakemake that started it. Its successor must be the last to write."""
-    lock = os.open(lock_path, os.O_CREAT | os.O_WRONLY, 0o666)
-    try:
-        fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except (BlockingIOError, PermissionError):
-        log.warning("Waiting for an earlier run of this job, which is still going")
-        fcntl.lockf(lock, fcntl.LOCK_EX)
-    except OSError as error:  # Lustre is often mounted without locks
-        log.info("Cannot tell whether an earlier run of this job is still going: %s", error.strerror)
+    lock = FileLock(lock_path, fallback_to_soft=False)
+    with ExitStack() as held:
+        try:
+            held.enter_context(lock.acquire(blocking=False))
+        except Timeout:
+            log.warning("Waiting for an earlier run of this job, which is still going")
+            held.enter_context(lock.acquire())
+        except OSError as error:  # Lustre is often mounted without locks
+            log.info("Cannot tell whether an earlier run of this job is still going: %s", error.strerror)
+        yield
 
 
-def run(step: Callable[..., None]) -> None:
-    options, parameters = _options(step), inspect.signature(step).parameters
-    log_path = options.pop("log")
+def run(name: str, job: dict[str, Any], log_path: Path, threads: int) -> None:
     _log_to_terminal(log_path.with_suffix(""))
-    # Spares the collector all that was imported, which takes half a second at exit with PyTorch.
-    gc.freeze()
     try:
+        step = pkgutil.resolve_name(name)
+        # Spares the collector all that was imported, which takes half a second at exit with PyTorch.
+        gc.freeze()
         log.addHandler(logging.FileHandler(log_path, "w", encoding="utf-8"))
-        require_planned_code(f"mrsed.workflow.steps.{Path(inspect.getfile(step)).stem}")
-        _take_turn(log_path.with_name(f".{log_path.stem}.lock"))
-        arguments = {name: _convert(parameters[name].annotation, value) for name, value in options.items()}
-        for argument in arguments.values():
-            for path in argument if isinstance(argument, list) else [argument]:
-                # Snakemake has deleted the outputs.
-                if isinstance(path, Path) and not path.exists():
-                    remove_partials(path)
-        step(**arguments)
+        require_planned_code(name)
+        files = job["inputs"] | job["outputs"]
+        values = {"inputs": job["inputs"], "threads": threads} | job["values"]
+        arguments = {
+            key: _files(each.annotation, files[key])
+            if key in files
+            else _convert(each.annotation, values[key])
+            for key, each in inspect.signature(step).parameters.items()
+            if key in files or key in values
+        }
+        with _taking_turns(log_path.with_name(f".{log_path.stem}.lock")):
+            for paths in job["outputs"].values():
+                for path in paths:
+                    remove_partials(Path(path))
+            step(**arguments)
     except (InputError, OSError) as error:
         log.error("Error: %s", error)
         sys.exit(1)
     except Exception:
         log.exception("Unexpected error")
         sys.exit(1)
+
+
+if __name__ == "__main__":
+    run(sys.argv[1], json.loads(sys.argv[2]), Path(sys.argv[3]), int(sys.argv[4]))

@@ -1,0 +1,47 @@
+"""Reads config files more strictly than Snakemake does."""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from mrsed.errors import InputError
+
+
+class _NoRepeats(yaml.SafeLoader):
+    """YAML's readers keep the last of two equal keys, and so drop a block in silence."""
+
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        node = super().compose_mapping_node(anchor)
+        lines: dict[str, int] = {}
+        for key, _ in node.value:
+            if (name := str(key.value)) in lines:
+                raise yaml.YAMLError(
+                    f"line {key.start_mark.line + 1} repeats the key {name} of line {lines[name]}; "
+                    "put both entries under one key"
+                )
+            lines[name] = key.start_mark.line + 1
+        return node
+
+
+def read_config(path: Path) -> dict[str, Any]:
+    try:
+        text = path.read_text("utf-8-sig")
+        # JSON is YAML, but for the tabs that it allows.
+        config = yaml.load(text.expandtabs() if path.suffix == ".json" else text, _NoRepeats)
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: is not UTF-8 text; save it as UTF-8") from None
+    except yaml.YAMLError as error:
+        raise InputError(f"{path}: {error}") from None
+    if not isinstance(config or {}, dict):
+        raise InputError(f"{path}: must hold keys and their values, as in `experiments: ...`")
+    return config or {}
+
+
+def named_config_files(arguments: Sequence[str]) -> list[Path]:
+    """Those among Snakemake's arguments."""
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--configfile", "--configfiles", nargs="*", type=Path, action="extend", default=[])
+    return parser.parse_known_args(arguments)[0].configfile

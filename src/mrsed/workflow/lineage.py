@@ -1,0 +1,147 @@
+"""Ties each rule to its step, and gives each job the lineage of its inputs as a param.
+
+Snakemake looks only one job back, and keeps whatever lies after a missing file. So after a change and a
+failed job it would find nothing to do. A file's lineage is a digest of the tracked params of the job that
+makes it, which include the lineage of that job's inputs. A change therefore reaches every later job at once.
+"""
+
+import inspect
+import json
+import re
+import shlex
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache, cached_property
+from typing import Any, NamedTuple
+
+from pydantic_core import to_jsonable_python
+from snakemake.exceptions import WorkflowError
+
+from mrsed.core.digests import digest
+from mrsed.core.settings import departures
+from mrsed.workflow.startup import in_a_job, plain_errors
+from mrsed.workflow.versions import announce_planned_code, key_of
+
+RUN = "{params.command} {log:q} {threads}"  # the shell command of every rule
+_WILDCARD = re.compile(r"\\\{(\w+)\\\}")
+
+
+class Untracked(NamedTuple):
+    """A value that the step gets, but whose change reruns nothing."""
+
+    value: Callable[[Any], Any]
+
+
+class _Wildcards(dict[str, str]):
+    __getattr__ = dict.__getitem__
+
+
+def _evaluated(value: Any, wildcards: Any) -> Any:
+    if isinstance(value, Untracked):
+        return value.value(wildcards)
+    if callable(value):
+        return value(wildcards)
+    return value.format(**dict(wildcards.items())) if isinstance(value, str) else value
+
+
+def _paths(value: Any, wildcards: Any) -> Iterator[str]:
+    """Of one input or output: a pattern, a function, or a collection of those."""
+    if callable(value):
+        value = value(wildcards)
+    if not isinstance(value, str):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from _paths(each, wildcards)
+    elif "ancient" not in getattr(value, "flags", ()):
+        yield value.format(**dict(wildcards.items()))
+
+
+def _named(files: Any) -> dict[str, list[str]]:
+    return {name: [paths] if isinstance(paths, str) else list(paths) for name, paths in files.items()}
+
+
+class Steps:
+    """Reads the rules through Snakemake's `rules`, so that each dependency is stated once, in its rule."""
+
+    def __init__(self, rules: Any, constraints: Mapping[str, str]) -> None:
+        self._rules, self._shared = rules, constraints
+        self._constraints: dict[str, Mapping[str, str]] = {}
+        self._of_file, self._of_job = cache(self._file_lineage), cache(self._job_lineage)
+
+    def __call__(
+        self,
+        step: str,
+        /,
+        *,
+        rule: str = "",
+        only: Mapping[str, str] = {},
+        key: str | None = None,
+        **values: Any,
+    ) -> dict[str, Any]:
+        """The params of the rule that runs `STAGE.FUNCTION` of `mrsed.workflow.steps`.
+
+        The `rule` has the function's name unless another is given. `only` repeats the rule's own
+        wildcard constraints, which `rules` does not show. A `key` stands in for that of the step's code.
+        The `values`, or functions of the wildcards, are passed to the step, and a change reruns it.
+        """
+        stage, _, function = step.partition(".")
+        root, rule = f"mrsed.workflow.steps.{stage}:{function}", rule or function
+        self._constraints[rule] = {**self._shared, **only}
+
+        @plain_errors()
+        def code(wildcards: Any) -> str:
+            if not in_a_job():
+                announce_planned_code(root)
+            return key_of(root) if key is None else key
+
+        # Snakemake does not track a param that takes `input` or `output`, so Python may move.
+        def command(wildcards: Any, input: Any, output: Any) -> str:
+            given = dict(wildcards.items()) | {"code": code(wildcards)}
+            given |= {name: _evaluated(value, wildcards) for name, value in values.items()}
+            job = {"inputs": _named(input), "outputs": _named(output), "values": given}
+            text = json.dumps(to_jsonable_python(job, serialize_as_any=True))
+            return shlex.join([sys.executable, "-m", "mrsed.workflow.steps.run", root, text])
+
+        def tracked(value: Any) -> Callable[[Any], str]:
+            return lambda wildcards: json.dumps(departures(_evaluated(value, wildcards)), sort_keys=True)
+
+        return {
+            "command": command,
+            "code": lambda wildcards: f"the code of {function} is {code(wildcards)}",  # a dry run shows this
+            "lineage": lambda wildcards: self._of_inputs(rule, wildcards),
+            **{name: tracked(value) for name, value in values.items() if not isinstance(value, Untracked)},
+        }
+
+    def _of_inputs(self, rule: str, wildcards: Any) -> str:
+        if in_a_job():  # which keeps no records, and need not read users' files again
+            return ""
+        inputs = _paths(getattr(self._rules, rule).input, wildcards)
+        return f"the inputs descend from {digest([self._of_file(path) for path in inputs])}"
+
+    @cached_property
+    def _makers(self) -> list[tuple[re.Pattern[str], str]]:
+        """Each output pattern and its rule, the most specific first."""
+        makers = []
+        for rule, only in self._constraints.items():
+            try:
+                outputs = getattr(self._rules, rule).output
+            except WorkflowError:  # a workflow that uses this one as a module has left the rule out
+                continue
+            for output in outputs:
+                parts = _WILDCARD.split(re.escape(output))
+                parts[1::2] = (f"(?P<{name}>{only.get(name, '[^/]+')})" for name in parts[1::2])
+                makers.append((re.compile("".join(parts)), rule))
+        return sorted(makers, key=lambda maker: len(maker[0].groupindex))
+
+    def _file_lineage(self, path: str) -> str:
+        for pattern, rule in self._makers:
+            if match := pattern.fullmatch(path):
+                return self._of_job(rule, **match.groupdict())
+        return ""
+
+    def _job_lineage(self, rule: str, /, **wildcards: str) -> str:
+        params = {
+            name: _evaluated(param, _Wildcards(wildcards))
+            for name, param in getattr(self._rules, rule).params.items()
+            if not callable(param) or len(inspect.signature(param).parameters) == 1
+        }
+        return digest([rule, wildcards, params])

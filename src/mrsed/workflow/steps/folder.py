@@ -1,0 +1,74 @@
+"""A user's folder becomes a corpus."""
+
+import logging
+from pathlib import Path
+
+import pandas as pd
+
+from mrsed.core.events import label_table, read_labels, write_labels
+from mrsed.core.files import write_json
+from mrsed.core.manifest import clip_table, read_clips, write_clips
+from mrsed.corpora.folder.audio_files import checked_durations, seconds_of, write_part
+from mrsed.corpora.folder.recording import Recording
+from mrsed.corpora.folder.settings import SurveySettings
+from mrsed.corpora.folder.soundbank import write_soundbank
+from mrsed.corpora.folder.survey import survey_folder
+from mrsed.corpora.settings import CorpusSettings, Split
+from mrsed.corpora.synthesis.soundbank import write_index
+from mrsed.errors import InputError
+from mrsed.labels.delimited import Row
+
+log = logging.getLogger(__name__)
+
+
+def folder_classes(settings: SurveySettings, classes: Path) -> None:
+    """Lists the classes of a user's folder, and logs what was guessed or skipped there."""
+    survey = survey_folder(settings)
+    for note in survey.notes:
+        log.info("Note: %s", note)
+    write_json(classes, survey.classes)
+
+
+def folder_soundbank(settings: SurveySettings, audio: CorpusSettings, soundbank: Path, index: Path) -> None:
+    """Makes a soundbank of the isolated sounds and backgrounds in a user's folder."""
+    if not (sounds := write_soundbank(survey_folder(settings), audio, soundbank)):
+        raise InputError(f"{settings.path}: has no isolated sounds to mix: set the recipe's batch.mixed to 0")
+    write_index(index, sounds)
+
+
+def folder_clips(
+    settings: SurveySettings, split: Split, scenes: list[Path], parts: Path, clips: Path
+) -> None:
+    """Lists the audio of one split of a user's folder: its own recordings, then any scenes mixed for it."""
+    survey = survey_folder(settings)
+    recordings = survey.of_split(split)
+    durations, rows = checked_durations(survey.root, recordings), []
+    parts.mkdir(parents=True, exist_ok=True)
+    for number, recording in enumerate(recordings):
+        path, seconds = survey.root / recording.file, seconds_of(recording, durations)
+        if recording.part:
+            write_part(path, recording.part[0], seconds, path := parts / f"{number}.wav")
+        rows.append((recording.name, path, seconds))
+    for mixed in map(read_clips, scenes):
+        # A scene goes by its whole path, which none of the user's files has as a name.
+        rows += zip(mixed["path"], mixed["path"], mixed["duration"], strict=True)
+    write_clips(clips, clip_table(rows))
+
+
+def _rows(recording: Recording, seconds: float) -> list[Row]:
+    if recording.events:
+        return [(recording.name, *event) for event in recording.events_within(seconds)]
+    return [(recording.name, None, None, tag) for tag in sorted(recording.classes) or [""]]
+
+
+def folder_labels(
+    settings: SurveySettings, split: Split, clips: Path, scenes: list[Path], labels: Path
+) -> None:
+    """Writes the labels of one split of a user's folder, with those of any scenes mixed for it."""
+    seconds = read_clips(clips).set_index("filename")["duration"].to_dict()
+    recordings = survey_folder(settings).of_split(split)
+    tables = [label_table(row for each in recordings for row in _rows(each, seconds[each.name]))]
+    for path in scenes:
+        mixed = read_labels(path)
+        tables.append(mixed.assign(filename=f"{path.parent}/scenes/" + mixed["filename"]))
+    write_labels(labels, pd.concat(tables))

@@ -1,0 +1,86 @@
+"""A soundbank becomes a corpus."""
+
+import logging
+from pathlib import Path
+
+from mrsed.core.events import label_table, write_labels
+from mrsed.core.files import read_json, write_json
+from mrsed.core.manifest import clip_table, write_clips
+from mrsed.core.progress import progress
+from mrsed.corpora.demo_sounds import generate_soundbank
+from mrsed.corpora.settings import Split
+from mrsed.corpora.synthesis.holdout import hold_out, recordings_by_name, recordings_by_table
+from mrsed.corpora.synthesis.layout import FOREGROUND
+from mrsed.corpora.synthesis.scene_labels import SceneLabel
+from mrsed.corpora.synthesis.settings import IndexSettings, SplitSettings, locate
+from mrsed.corpora.synthesis.soundbank import by_class, checked_sounds, read_index, write_index
+from mrsed.errors import refuse
+
+log = logging.getLogger(__name__)
+
+
+def demo_soundbank(seed: int, folder: Path) -> None:
+    """Generates the demo's sounds."""
+    generate_soundbank(folder, seed)
+
+
+def index_soundbank(settings: IndexSettings, index: Path, classes: Path) -> None:
+    """Checks a soundbank, lists its sounds and classes, and sets recordings aside for validation."""
+    soundbank = locate(settings.soundbank)
+    sounds = checked_sounds(soundbank)
+    if settings.recordings:
+        recordings = recordings_by_table(sounds, soundbank, locate(settings.recordings))
+    else:
+        recordings = recordings_by_name(sounds)
+    write_index(index, hold_out(recordings, settings.validation_share, settings.seed))
+    write_json(classes, list(by_class(sounds)))
+
+
+def index_evaluation_soundbank(soundbank: str, classes: Path, index: Path) -> None:
+    """Checks the soundbank of the test scenes, and lists its sounds."""
+    folder = locate(soundbank)
+    sounds = checked_sounds(folder)
+    found, trained = set(by_class(sounds)), set(read_json(classes))
+    refuse(f"{folder} has classes that the training soundbank lacks", sorted(found - trained))
+    if absent := sorted(trained - found):
+        log.warning("%s has no sounds of %s, so no test scene has them", folder, ", ".join(absent))
+    write_index(index, sounds)
+
+
+def _label_rows(
+    split: Split, filename: str, events: list[SceneLabel]
+) -> list[tuple[str, float | None, float | None, str]]:
+    if split == "unlabelled" or not events:
+        return [(filename, None, None, "")]
+    if split == "weak":
+        return [(filename, None, None, tag) for tag in sorted({name for *_, name in events})]
+    return [(filename, *event) for event in events]
+
+
+def synthesise(
+    settings: SplitSettings, index: list[Path], scenes: Path, clips: Path, labels: Path, threads: int = 1
+) -> None:
+    """Synthesises one split of a corpus from a soundbank.
+
+    A split with no clips has no index.
+    """
+    scenes.mkdir(parents=True, exist_ok=True)
+    clip_rows, label_rows = [], []
+    if settings.clips:
+        from mrsed.corpora.synthesis.clips import make_clips  # Scaper takes a second to import
+
+        duration = int(settings.clip_seconds * settings.sample_rate) / settings.sample_rate
+        made = make_clips(settings, read_index(*index), scenes, threads)
+        for _, (audio, events) in zip(progress(range(settings.clips), "clips"), made, strict=True):
+            clip_rows.append((audio.name, audio, duration))
+            label_rows += _label_rows(settings.split, audio.name, events)
+    write_labels(labels, label_table(label_rows))
+    write_clips(clips, clip_table(clip_rows))
+
+
+def list_sounds(soundbank: str, index: Path, clips: Path, labels: Path) -> None:
+    """Lists the isolated sounds and backgrounds that training may mix, as clips with tags."""
+    root, sounds = locate(soundbank), [sound for sound in read_index(index) if not sound.held_out]
+    tags = ((each.path, None, None, each.label if each.role == FOREGROUND else "") for each in sounds)
+    write_labels(labels, label_table(tags))
+    write_clips(clips, clip_table((each.path, root / each.path, each.duration) for each in sounds))
