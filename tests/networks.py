@@ -74,7 +74,7 @@ def isolated_sounds(folder, front_end, sounds):
     return FeatureCache(folder / "isolated.h5"), label_table(tags)
 
 
-def tone_data(folder, recipe, weak=8, unlabelled=15, strong=40):
+def tone_data(folder, recipe, weak=8, unlabelled=15, strong=40, left_out=None):
     counts = {"weak": weak, "unlabelled": unlabelled, "strong": strong}
     splits = {split: tone_split(folder, split, count) for split, count in counts.items()}
     tags, mixer = splits["weak"][1].assign(onset=np.nan, offset=np.nan), None
@@ -83,4 +83,4 @@ def tone_data(folder, recipe, weak=8, unlabelled=15, strong=40):
         sounds.append(("", np.random.default_rng(0).normal(0, 0.02, 6000)))
         mixer = Mixer(recipe.mixing, *isolated_sounds(folder, SMALL_FRONT_END, sounds), CLASSES)
     caches = {split: each[0] for split, each in splits.items()}
-    return TrainingData(recipe, CLASSES, caches, tags, splits["strong"][1], mixer)
+    return TrainingData(recipe, CLASSES, caches, tags, splits["strong"][1], mixer, left_out)

@@ -33,9 +33,11 @@ def tone(hertz):
     return 0.3 * np.sin(2 * np.pi * hertz * np.arange(8000) / 16_000)
 
 
-def mixed(folder, sounds, count=40, **settings):
+def mixed(folder, sounds, count=40, left_out=(), **settings):
     """Decibels and labels, both by score frame."""
-    mixer = Mixer(Mixing(**settings), *isolated_sounds(folder, FRONT_END, sounds), ["absent", *CLASSES])
+    mixer = Mixer(
+        Mixing(**settings), *isolated_sounds(folder, FRONT_END, sounds), ["absent", *CLASSES], left_out
+    )
     levels, labels = mixer.clips(count, 240, np.random.default_rng(0))
     return levels.reshape(count, 60, 4, 64) / LEVELS_PER_DB, labels
 
@@ -97,6 +99,13 @@ def test_a_tiny_sound_on_a_background_with_long_silences(tmp_path):
         decibels, labels = mixed(tmp_path, sounds)
     assert labels.any()
     assert decibels.max() < 60
+
+
+def test_sounds_and_backgrounds_that_are_left_out_are_not_mixed(tmp_path):
+    kept = [("", noise(1, 0)), ("hum", tone(400))]
+    others = [("", tone(900)), ("hum", tone(2000)), ("chord", tone(4000))]
+    decibels, _ = mixed(tmp_path, kept + others, left_out={"sound2.wav", "sound3.wav", "sound4.wav"})
+    np.testing.assert_array_equal(decibels, mixed(tmp_path, kept)[0])
 
 
 def test_what_cannot_be_mixed_is_refused(tmp_path):

@@ -204,3 +204,17 @@ def test_a_loss_that_is_not_finite_stops_the_training(tmp_path):
 def test_a_split_that_the_recipe_needs_and_the_corpus_lacks_is_named(tmp_path):
     with pytest.raises(InputError, match=r"no unlabelled clips.*batch\.unlabelled"):
         tone_data(tmp_path, small_training().recipe, unlabelled=0)
+
+
+def test_files_that_are_left_out_are_neither_trained_on_nor_choose_the_epoch(tmp_path):
+    recipe = small_training(steps_per_epoch=20).recipe
+    left_out = {"weak": {"1.wav"}, "unlabelled": {"2.wav"}, "strong": {f"{n}.wav" for n in range(20)}}
+    whole, data = (tone_data(tmp_path, recipe, left_out=each) for each in (None, left_out))
+    assert min(data.held_out) >= 20
+    batches = [*data.all_levels(), *(batch.levels.numpy() for batch in data.epoch(np.random.default_rng(0)))]
+    seen = {row.tobytes() for batch in batches for row in batch}
+    assert len(seen) == 7 + 14 + 16
+    for split, names in left_out.items():
+        cache = data.caches[split]
+        assert seen.isdisjoint(row.tobytes() for row in cache.read(list(map(cache.filenames.index, names))))
+    assert data.content_digest() != whole.content_digest()

@@ -1,7 +1,7 @@
 """The training splits as batches. The order depends only on the seed and the epoch."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -45,19 +45,30 @@ class TrainingData:
         weak_labels: Labels,
         strong_labels: Labels,
         mixer: Mixer | None = None,
+        left_out: Mapping[Split, Collection[str]] | None = None,
     ) -> None:
-        """Only a recipe with mixed clips needs a `mixer`."""
+        """Only a recipe with mixed clips needs a `mixer`.
+
+        The files of each split that are `left_out` are not trained on, and do not choose the epoch.
+        """
         self._mixer, self._mixed = mixer, recipe.batch.mixed
         self.classes, self.caches, self.strong_labels = classes, dict(caches), strong_labels
         self._sizes = {split: size for split in TRAINING_SPLITS if (size := getattr(recipe.batch, split))}
         weak, strong = caches["weak"], caches["strong"]
         self._front_end = strong.front_end
 
-        recordings = pd.Series(range(len(strong.filenames)))
+        kept = {
+            split: np.flatnonzero(~pd.Index(cache.filenames).isin((left_out or {}).get(split, ())))
+            for split, cache in caches.items()
+        }
+        self._kept = {
+            split: each.tolist() for split, each in kept.items() if len(each) < len(caches[split].filenames)
+        }
+        recordings = pd.Series(kept["strong"])
         trained_on = recordings.sample(frac=recipe.training_share, random_state=recipe.holdout_seed)
         self.held_out: list[int] = recordings.drop(trained_on.index).tolist()
-        self._rows = {split: np.arange(len(cache)) for split, cache in caches.items()}
-        self._rows["strong"] = np.flatnonzero(np.isin(strong.recordings, trained_on))
+        kept["strong"] = trained_on.to_numpy()
+        self._rows = {split: np.flatnonzero(np.isin(caches[split].recordings, kept[split])) for split in kept}
         for split in self._sizes:
             if not len(self._rows[split]):
                 raise InputError(
@@ -87,6 +98,7 @@ class TrainingData:
         caches: dict[str, str] = {split: cache.content_digest() for split, cache in self.caches.items()}
         if self._mixer:
             caches["isolated"] = self._mixer.content_digest()
+        caches |= {f"{split} kept": digest(recordings) for split, recordings in self._kept.items()}
         labels = self.strong_labels.to_csv(index=False)
         return digest([list(self.classes), caches, np.argwhere(self._tags).tolist(), labels])
 

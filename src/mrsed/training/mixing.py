@@ -5,7 +5,7 @@ module a sound is the power in each band for each hertz, as (frames, bands).
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
@@ -39,10 +39,19 @@ class _Event(NamedTuple):
 
 
 class Mixer:
-    def __init__(self, mixing: Mixing, sounds: FeatureCache, tags: Labels, classes: Sequence[str]) -> None:
+    def __init__(
+        self,
+        mixing: Mixing,
+        sounds: FeatureCache,
+        tags: Labels,
+        classes: Sequence[str],
+        left_out: Collection[str] = (),
+    ) -> None:
+        """Sounds and backgrounds whose file names are `left_out` are never used."""
         self._mixing, self._sounds, self._classes = mixing, sounds, classes
         front_end = self._front_end = sounds.front_end
-        self._names = tags.set_index("filename")["event_label"][sounds.filenames].to_numpy()
+        names = tags.set_index("filename")["event_label"][sounds.filenames]
+        self._names = np.where(names.index.isin(left_out), None, names.to_numpy())
         self._backgrounds = np.flatnonzero(self._names == "")
         members = {label: np.flatnonzero(self._names == name) for label, name in enumerate(classes)}
         self._members = [(label, each) for label, each in members.items() if len(each)]
