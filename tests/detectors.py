@@ -4,7 +4,8 @@ import torch
 from recordings import TONES
 
 from mrsed import Detector
-from mrsed.decoding.settings import Decoder, MedianRule
+from mrsed.decoding.median import MedianRule
+from mrsed.decoding.settings import Decoder
 from mrsed.features.mel import MelSpectrogram
 from mrsed.features.settings import Resolution
 from mrsed.model.device import Device

@@ -11,9 +11,10 @@ from mrsed.core.events import label_table
 from mrsed.core.manifest import clip_table
 from mrsed.core.scores import Scores, frame_counts, read_scores, write_scores
 from mrsed.decoding.decode import decode
+from mrsed.decoding.events_first import EventsFirstRule
 from mrsed.decoding.fusion import fuse
-from mrsed.decoding.median import median_frames
-from mrsed.decoding.settings import Decoder, EventsFirstRule, EventsFirstSettings, MedianRule, MedianSettings
+from mrsed.decoding.median import MedianRule, median_frames
+from mrsed.decoding.settings import Decoder, Fusion, decoder_settings
 from mrsed.decoding.tuning import fit_decoder
 from mrsed.features.cache import FeatureCache
 from mrsed.features.extraction import extract_features
@@ -31,6 +32,10 @@ def random_scores(durations, frame_seconds, seed=0):
     return Scores(
         values, frame_seconds, ["a", "b"], [str(each) for each in range(len(durations))], np.array(durations)
     )
+
+
+def tuning(**settings):
+    return decoder_settings(settings)
 
 
 def track(*values, frame_seconds=1.0):
@@ -70,7 +75,7 @@ def test_fusion_interpolates_between_frame_centres_and_averages_logits(durations
     members = [
         random_scores(durations, seconds, seed) for seed, seconds in enumerate([0.06375, 0.032, 0.128])
     ]
-    fused = fuse(members)
+    fused = fuse(members, Fusion())
     assert fused.frame_seconds == 0.032
     for recording in range(len(durations)):
         times = (np.arange(len(fused.of_recording(recording))) + 0.5) * 0.032
@@ -82,7 +87,7 @@ def test_fusion_interpolates_between_frame_centres_and_averages_logits(durations
 
 
 def test_fusing_certain_scores_stays_finite():
-    fused = fuse([track(0, 1, 0), track(0, 1, 1)])
+    fused = fuse([track(0, 1, 0), track(0, 1, 1)], Fusion())
     np.testing.assert_allclose(fused.values[:, 0], [0, 1, 0.5], atol=0.03)
 
 
@@ -115,7 +120,10 @@ def test_an_impulse_comes_out_at_its_time_at_every_resolution_and_after_fusion(t
         with torch.no_grad():
             members.append(score_recordings(network, FeatureCache(cache), [0], Device()))
     # The fusion has the finest frames, but the errors of its members.
-    for scores, frame in [*((each, each.frame_seconds) for each in members), (fuse(members), 0.064)]:
+    for scores, frame in [
+        *((each, each.frame_seconds) for each in members),
+        (fuse(members, Fusion()), 0.064),
+    ]:
         events = decode(scores, Decoder(rules={"click": MedianRule(median_seconds=0)}))
         frames_late = ((events["onset"] + events["offset"]) / 2 - times) / frame
         assert frames_late.abs().max() < 1
@@ -127,9 +135,7 @@ def test_an_impulse_comes_out_at_its_time_at_every_resolution_and_after_fusion(t
 )
 def test_tuning_takes_the_best_threshold_nearest_a_half(event, rest, expected):
     reference = label_table([("clip", 2.0, 4.0, "a")])
-    decoder = fit_decoder(
-        MedianSettings(tune=("threshold",)), track(rest, rest, event, event, rest), reference
-    )
+    decoder = fit_decoder(tuning(tune=("threshold",)), track(rest, rest, event, event, rest), reference)
     assert decoder.rules == {"a": MedianRule(threshold=expected)}
 
 
@@ -141,7 +147,7 @@ def test_sharing_overrules_a_class_that_prefers_its_own_threshold_only_slightly(
     reference = label_table([("clip", 0, 1, "a"), *(("clip", at, at + 1, "b") for at in range(0, 20, 2))])
 
     def thresholds(sharing):
-        decoder = fit_decoder(MedianSettings(tune=("threshold",), sharing=sharing), scores, reference)
+        decoder = fit_decoder(tuning(tune=("threshold",), sharing=sharing), scores, reference)
         return [rule.threshold for rule in decoder.rules.values()]
 
     assert (thresholds(0), thresholds(1)) == ([0.61, 0.39], [0.61, 0.61])
@@ -149,9 +155,7 @@ def test_sharing_overrules_a_class_that_prefers_its_own_threshold_only_slightly(
 
 def test_tuned_smoothing_keeps_short_events():
     scores = track(*[0] * 50, *[1] * 5, *[0] * 50, frame_seconds=0.01)
-    decoder = fit_decoder(
-        MedianSettings(tune=("median_seconds",)), scores, label_table([("clip", 0.5, 0.55, "a")])
-    )
+    decoder = fit_decoder(tuning(tune=("median_seconds",)), scores, label_table([("clip", 0.5, 0.55, "a")]))
     assert decode(scores, decoder)[["onset", "offset"]].values.tolist() == [[0.5, 0.55]]
 
 
@@ -162,7 +166,7 @@ def test_scores_survive_their_file(durations, tmp_path):
     read = read_scores(tmp_path / "scores.h5")
     np.testing.assert_array_equal(read.values, scores.values)
     decoder = Decoder(rules={"a": MedianRule(), "b": MedianRule()})
-    assert decode(fuse([read, read]), decoder).shape == decode(scores, decoder).shape
+    assert decode(fuse([read, read], Fusion()), decoder).shape == decode(scores, decoder).shape
 
 
 def plain_events_first(values, half, difference, ratio):
@@ -226,13 +230,13 @@ def test_tuned_events_first_separates_short_close_events_and_survives_its_file()
     scores = track(*[0] * 50, *([0.4] * 5 + [0] * 8) * 3, *[0] * 50, frame_seconds=0.01)
     reference = label_table(("clip", onset, onset + 0.05, "a") for onset in (0.5, 0.63, 0.76))
     decoder = fit_decoder(
-        EventsFirstSettings(tune=("threshold", "edge_seconds", "merging")), scores, reference
+        tuning(method="events_first", tune=("threshold", "edge_seconds", "merging")), scores, reference
     )
     reread = Decoder.model_validate_json(decoder.model_dump_json())
     assert decode(scores, reread)["onset"].tolist() == [0.5, 0.63, 0.76]
 
 
 def test_a_class_with_nothing_to_tune_on_keeps_the_untuned_rule():
-    settings = EventsFirstSettings(edge_seconds=0.05, tune=("threshold", "edge_seconds"))
+    settings = tuning(method="events_first", edge_seconds=0.05, tune=("threshold", "edge_seconds"))
     decoder = fit_decoder(settings, random_scores([2.0], 0.064), label_table([("0", 0.5, 1.5, "a")]))
     assert decoder.rules["b"] == EventsFirstRule(edge_seconds=0.05) != decoder.rules["a"]

@@ -17,7 +17,9 @@ from mrsed.core.events import COLUMNS, read_labels
 from mrsed.core.files import write_json
 from mrsed.core.manifest import clip_table, write_clips
 from mrsed.core.scores import read_scores
-from mrsed.decoding.settings import Decoder, EventsFirstRule, MedianRule
+from mrsed.decoding.events_first import EventsFirstRule
+from mrsed.decoding.median import MedianRule
+from mrsed.decoding.settings import Decoder, Fusion
 from mrsed.detector import scoring
 from mrsed.detector.scoring import Recording
 from mrsed.detector.store import WindowScores
@@ -58,7 +60,7 @@ def test_detect_equals_the_workflows_steps(tmp_path, monkeypatch):
         storage.save(model, "model", {"network": storage.describe(network), "provenance": {"seed": 7}})
         features(network.settings.front_end, tmp_path / "clips", tmp_path / "cache")
         predict(model, tmp_path / "cache", own_scores)
-    fuse(scores, tmp_path / "fused")
+    fuse(scores, tmp_path / "fused", Fusion())
     fused = read_scores(tmp_path / "fused")
     thresholds = dict(zip(fused.classes, fused.values.mean(axis=0).tolist(), strict=True))
     rules = {name: {"threshold": each, "median_seconds": 0.1} for name, each in thresholds.items()}
@@ -132,7 +134,9 @@ def test_only_enough_audio_is_scored_by_kernels_and_they_change_no_score(monkeyp
     def values(groups):
         return np.concatenate([part.values for group in groups for part in group.scores()])
 
-    plain = values(scoring.score_groups(detector.networks, recordings(), detector.device, compiled=False))
+    plain = values(
+        scoring.score_groups(detector.networks, Fusion(), recordings(), detector.device, compiled=False)
+    )
     monkeypatch.setattr(network_module, "run_gru", lambda *given: calls.append(1) or run_gru(*given))
     np.testing.assert_allclose(values(detector.score(recordings())), plain, atol=1e-3)
     assert bool(calls) == compiles

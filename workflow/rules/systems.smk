@@ -1,5 +1,11 @@
 # From the models' scores to a system's events.
 
+from mrsed.decoding.settings import Fusion
+
+
+def fusion_settings(wc):
+    return getattr(PLAN.system(wc.system), "fusion", Fusion())
+
 
 rule fuse:
     input:
@@ -12,7 +18,7 @@ rule fuse:
     resources:
         **SCORING_NEEDS,
     params:
-        **step("systems.fuse"),
+        **step("systems.fuse", settings=fusion_settings),
     shell:
         RUN
 
@@ -31,6 +37,8 @@ rule fit_decoder:
         **SCORING_NEEDS,
     params:
         **step("systems.fit_decoder", settings=decoder_settings),
+        # A decoder is found by name, so no step's code shows it. Every job that decodes descends from this one.
+        module_code=lambda wc: key_of(type(decoder_settings(wc).untuned()).__module__),
     shell:
         RUN
 

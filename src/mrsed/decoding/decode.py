@@ -3,23 +3,41 @@
 from collections.abc import Sequence
 
 import numpy as np
+import numpy.typing as npt
 
-from mrsed.core.events import Events, IndexedEvents
+from mrsed.core.events import TIME_DECIMALS, Events, IndexedEvents
 from mrsed.core.scores import Scores
-from mrsed.decoding.events_first import CandidateEvents
-from mrsed.decoding.median import SmoothedScores
-from mrsed.decoding.settings import Decoder, EventsFirstRule, MedianRule, Rule
+from mrsed.decoding.settings import Decoder, Rule
 
 
-def before_threshold(scores: Scores, rules: Sequence[Rule]) -> SmoothedScores | CandidateEvents:
-    """All the work of each class's rule but its threshold, which `.events(thresholds)` then applies."""
-    if medians := [rule.median_seconds for rule in rules if isinstance(rule, MedianRule)]:
-        return SmoothedScores(scores, medians)
-    return CandidateEvents(scores, [rule for rule in rules if isinstance(rule, EventsFirstRule)])
+class BeforeThreshold:
+    """All the work of each class's rule but its threshold, so that many thresholds cost little more."""
+
+    def __init__(self, scores: Scores, rules: Sequence[Rule]) -> None:
+        self._scores = scores
+        self._finders = [rule.finder(scores, label) for label, rule in enumerate(rules) if len(scores.values)]
+
+    def events(self, thresholds: npt.ArrayLike) -> IndexedEvents:
+        """With one threshold, or one for each class."""
+        scores = self._scores
+        levels = np.broadcast_to(thresholds, len(scores.classes)).tolist()
+        found = [find(level) for find, level in zip(self._finders, levels, strict=False)]
+        rows = np.concatenate([np.empty((0, 2), np.int64), *found])
+        label = np.repeat(np.arange(len(found)), [len(each) for each in found])
+        recording = np.searchsorted(scores.bounds, rows[:, 0], side="right") - 1
+        seconds = (rows - scores.bounds[recording, None]) * scores.frame_seconds
+        onset, offset = np.minimum(seconds, scores.durations[recording, None]).round(TIME_DECIMALS).T
+        kept = onset < offset
+        return IndexedEvents(recording[kept], label[kept], onset[kept], offset[kept])
+
+
+def before_threshold(scores: Scores, rules: Sequence[Rule]) -> BeforeThreshold:
+    return BeforeThreshold(scores, rules)
 
 
 def _mean_scores(scores: Scores, events: IndexedEvents) -> list[float]:
     first = np.round(events.onset / scores.frame_seconds).astype(np.int64)
+    first = np.minimum(first, np.diff(scores.bounds)[events.recording] - 1)
     count = np.maximum(1, np.round(events.offset / scores.frame_seconds).astype(np.int64) - first)
     return [
         float(scores.values[row : row + frames, label].mean())
@@ -32,7 +50,7 @@ def _mean_scores(scores: Scores, events: IndexedEvents) -> list[float]:
 def decode(scores: Scores, decoder: Decoder) -> Events:
     """By recording and onset, with each event's mean score as its `confidence`."""
     rules = [decoder.rules[name] for name in scores.classes]
-    events = before_threshold(scores, rules).events([rule.threshold for rule in rules])
+    events = BeforeThreshold(scores, rules).events([rule.threshold for rule in rules])
     table = events.to_table(scores.filenames, scores.classes)
     table["confidence"] = np.array(_mean_scores(scores, events), float)
     return table.iloc[np.lexsort((events.label, events.onset, events.recording))].reset_index(drop=True)

@@ -4,15 +4,19 @@ A threshold on frames decides both whether there is an event and how long it is.
 from where the score rises and falls, so a weak event keeps its whole length.
 """
 
-from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import numpy as np
 import numpy.typing as npt
+from pydantic import Field
 
-from mrsed.core.events import IndexedEvents
-from mrsed.core.scores import Scores
-from mrsed.decoding.settings import EventsFirstRule
-from mrsed.decoding.spans import Indices, timed
+from mrsed.core.settings import Fraction
+from mrsed.decoding.settings import Choices, Finder, Rule
+
+if TYPE_CHECKING:
+    from mrsed.core.scores import Scores
+
+Indices = npt.NDArray[np.int64]
 
 
 def _rises_and_falls(total: npt.NDArray[np.float64], bounds: Indices, half: int) -> Indices:
@@ -36,39 +40,40 @@ def _rises_and_falls(total: npt.NDArray[np.float64], bounds: Indices, half: int)
     return row[places[np.isfinite(change[places])]].reshape(-1, 2)
 
 
-def _candidates(scores: Scores, label: int, rule: EventsFirstRule) -> tuple[Indices, npt.NDArray[np.float64]]:
-    """The rows that each candidate spans, and its mean score."""
-    track = scores.values[:, label]
-    total = np.concatenate([[0], np.cumsum(track, dtype=np.float64)])
-    spans = _rises_and_falls(
-        total, scores.bounds, max(1, round(rule.edge_seconds / 2 / scores.frame_seconds))
-    )
-    if len(spans) > 1:
+class EventsFirstRule(Rule):
+    """The score's rises and falls bound candidate events; the threshold accepts or rejects each whole."""
+
+    method: Literal["events_first"] = "events_first"
+    edge_seconds: Annotated[float, Field(gt=0, le=60)] = 0.48  # over which a rise or fall is measured
+    # A gap is closed when its lowest score is this close to the peaks on both sides, by either measure.
+    merge_difference: Fraction = 0.2
+    merge_ratio: Annotated[float, Field(ge=1)] = 1.0
+
+    def choices(self, typical_seconds: float) -> Choices:
+        shortening = min(1, typical_seconds / 0.64)
+        return {
+            "edge_seconds": [{"edge_seconds": round(each * shortening, 4)} for each in (0.48, 0.32, 0.64)],
+            "merging": [
+                *({"merge_difference": each, "merge_ratio": 1.0} for each in (0.2, 0.15, 0.3)),
+                *({"merge_difference": 0.0, "merge_ratio": each} for each in (2.0, 1.5, 3.0)),
+            ],
+        }
+
+    def _merged(self, spans: Indices, track: npt.NDArray[np.float32], bounds: Indices) -> Indices:
         padded = np.append(track, 0)
         peaks = np.maximum.reduceat(padded, spans.ravel())[::2]
         dips = np.minimum.reduceat(padded, spans.ravel())[1:-1:2]
         higher = np.maximum(peaks[:-1], peaks[1:])
-        shallow = (higher - dips < rule.merge_difference) | (higher < dips * rule.merge_ratio)
-        recording = np.searchsorted(scores.bounds, spans[:, 0], side="right")
-        apart = ~shallow | (np.diff(recording) > 0)
-        spans = np.stack([spans[np.append(True, apart), 0], spans[np.append(apart, True), 1]], axis=1)
-    return spans, np.diff(total[spans])[:, 0] / np.diff(spans)[:, 0]
+        shallow = (higher - dips < self.merge_difference) | (higher < dips * self.merge_ratio)
+        apart = ~shallow | (np.diff(np.searchsorted(bounds, spans[:, 0], side="right")) > 0)
+        return np.stack([spans[np.append(True, apart), 0], spans[np.append(apart, True), 1]], axis=1)
 
-
-class CandidateEvents:
-    """Gives the events at any thresholds."""
-
-    def __init__(self, scores: Scores, rules: Sequence[EventsFirstRule]) -> None:
-        spans, means = zip(
-            *(_candidates(scores, label, rule) for label, rule in enumerate(rules)), strict=True
-        )
-        rows = np.concatenate(spans)
-        self._scores, self._means = scores, np.concatenate(means)
-        self._label = np.repeat(np.arange(len(rules)), [len(each) for each in spans])
-        self._recording = np.searchsorted(scores.bounds, rows[:, 0], side="right") - 1
-        self._frames = rows - scores.bounds[self._recording, None]
-
-    def events(self, thresholds: npt.ArrayLike) -> IndexedEvents:
-        """With one threshold, or one for each class."""
-        accepted = self._means > np.broadcast_to(thresholds, len(self._scores.classes))[self._label]
-        return timed(self._scores, self._recording[accepted], self._label[accepted], self._frames[accepted])
+    def finder(self, scores: "Scores", label: int) -> Finder:
+        track = scores.values[:, label]
+        total = np.concatenate([[0], np.cumsum(track, dtype=np.float64)])
+        half = max(1, round(self.edge_seconds / 2 / scores.frame_seconds))
+        spans = _rises_and_falls(total, scores.bounds, half)
+        if len(spans) > 1:
+            spans = self._merged(spans, track, scores.bounds)
+        means = np.diff(total[spans])[:, 0] / np.diff(spans)[:, 0]
+        return lambda threshold: spans[means > threshold]

@@ -1,14 +1,15 @@
 """The paper's decoding: a threshold on each frame, then a median filter."""
 
-from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
 import numpy.typing as npt
-from scipy.ndimage import median_filter
+from pydantic import Field
 
-from mrsed.core.events import IndexedEvents
-from mrsed.core.scores import Scores
-from mrsed.decoding.spans import timed
+from mrsed.decoding.settings import Choices, Finder, Rule
+
+if TYPE_CHECKING:
+    from mrsed.core.scores import Scores
 
 
 def median_frames(seconds: float, frame_seconds: float) -> int:
@@ -16,8 +17,10 @@ def median_frames(seconds: float, frame_seconds: float) -> int:
     return 2 * int(seconds / frame_seconds / 2) + 1
 
 
-def _smooth(scores: Scores, label: int, frames: int) -> npt.NDArray[np.float32]:
+def _smooth(scores: "Scores", label: int, frames: int) -> npt.NDArray[np.float32]:
     """The running median of one class, reflected at each recording's ends, in one call for them all."""
+    from scipy.ndimage import median_filter
+
     lengths = np.diff(scores.bounds)
     padded_lengths = lengths + frames - 1
     recording = np.repeat(np.arange(len(lengths)), padded_lengths)
@@ -29,22 +32,33 @@ def _smooth(scores: Scores, label: int, frames: int) -> npt.NDArray[np.float32]:
     return median_filter(scores.values[scores.bounds[recording] + frame, label], frames)[inside]
 
 
-class SmoothedScores:
-    """Gives the events at any thresholds. A median and a threshold commute, so the median is taken once."""
+class MedianRule(Rule):
+    """A frame is active when its score exceeds the threshold; a median filter then smooths the decisions."""
 
-    def __init__(self, scores: Scores, median_seconds: Sequence[float]) -> None:
-        self._scores = scores
+    method: Literal["median"] = "median"
+    median_seconds: Annotated[float, Field(ge=0, le=60)] = 0.45
+
+    def choices(self, typical_seconds: float) -> Choices:
+        # A median filter erases events shorter than half its window.
+        shares = (0.4, 0.2, 0.1, 0.8)
+        return {"median_seconds": [{"median_seconds": round(each * typical_seconds, 3)} for each in shares]}
+
+    def finder(self, scores: "Scores", label: int) -> Finder:
+        # A median and a threshold commute, so the median is taken once.
+        smoothed = _smooth(scores, label, median_frames(self.median_seconds, scores.frame_seconds))
         # A silent frame before and after each recording ends every event within it.
-        self._starts = scores.bounds + np.arange(1, len(scores.bounds) + 1)
-        self._smoothed = np.zeros((len(scores.classes), self._starts[-1]), np.float32)
-        for label, seconds in enumerate(median_seconds if len(scores.values) else ()):
-            smoothed = _smooth(scores, label, median_frames(seconds, scores.frame_seconds))
-            self._smoothed[label] = np.insert(smoothed, scores.bounds, 0)
+        padded, gaps = np.insert(smoothed, scores.bounds, 0), scores.bounds + np.arange(len(scores.bounds))
 
-    def events(self, thresholds: npt.ArrayLike) -> IndexedEvents:
-        """With one threshold, or one for each class."""
-        active = (self._smoothed > np.asarray(thresholds, np.float32).reshape(-1, 1)).ravel()
-        edges = np.flatnonzero(active[1:] != active[:-1]).reshape(-1, 2) + 1
-        label, position = np.divmod(edges, self._starts[-1])
-        recording = np.searchsorted(self._starts, position[:, 0], side="right") - 1
-        return timed(self._scores, recording, label[:, 0], position - self._starts[recording, None])
+        def find(threshold: float) -> npt.NDArray[np.int64]:
+            active = padded > np.float32(threshold)
+            edges = np.flatnonzero(active[1:] != active[:-1]).reshape(-1, 2) + 1
+            return edges - np.searchsorted(gaps, edges[:, :1])
+
+        return find
+
+
+def SmoothedScores(scores: "Scores", median_seconds: list[float]) -> Any:
+    """Until its users call `before_threshold`."""
+    from mrsed.decoding.decode import before_threshold
+
+    return before_threshold(scores, [MedianRule(median_seconds=each) for each in median_seconds])

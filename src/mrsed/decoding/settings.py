@@ -1,64 +1,114 @@
-"""How scores become events."""
+"""How the scores of several models become one, and how scores become events.
 
-from typing import Annotated, Literal
+A decoder is a module of this package with one subclass of `Rule`. The module's name is its `method`.
+"""
 
-from pydantic import BeforeValidator, Field
+from abc import abstractmethod
+from collections.abc import Callable
+from functools import cache
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
+from pydantic import BeforeValidator, Field, SerializeAsAny, create_model, model_validator
+
+from mrsed.core.kinds import class_of_kind, settings_of_kind
 from mrsed.core.settings import Fraction, Settings
 
+if TYPE_CHECKING:
+    import numpy.typing as npt
+
+    from mrsed.core.scores import Scores
+
 THRESHOLDS = tuple(percent / 100 for percent in range(1, 100, 2))
+_PACKAGE, _DEFAULT_METHOD = "mrsed.decoding", "median"
+
+# From a threshold to the events, as (events, 2) rows of the scores: the first, and the one after the last.
+# Rows need not be whole numbers. An event must start in its recording, and is cut off where that ends.
+Finder = Callable[[float], "npt.NDArray[Any]"]
+Choices = dict[str, list[dict[str, Any]]]
 
 
-class MedianRule(Settings):
-    """A frame is active when its score exceeds the threshold; a median filter then smooths the decisions."""
+class Fusion(Settings):
+    """A weighted mean of the members, on the finest of their frames."""
 
-    method: Literal["median"] = "median"
+    mean_of: Literal["logits", "scores"] = "logits"
+    # One for each member, in their order. Only their ratios matter, and without any they are equal.
+    weights: tuple[Annotated[float, Field(ge=1e-6, le=1e6)], ...] = ()
+
+    def weights_of(self, members: int) -> tuple[float, ...]:
+        if len(self.weights) not in (0, members):
+            raise ValueError(f"the fusion has {len(self.weights)} weights for {members} members")
+        return self.weights or (1.0,) * members
+
+
+class Rule(Settings):
+    """Finds the events of one class.
+
+    Planning imports a decoder's module for its settings, so import slow libraries inside its methods.
+    """
+
+    method: str
     threshold: Fraction = 0.5
-    median_seconds: Annotated[float, Field(ge=0, le=60)] = 0.45
+
+    @abstractmethod
+    def finder(self, scores: "Scores", label: int) -> Finder:
+        """Does all the work that does not depend on the threshold, since tuning tries many."""
+
+    def choices(self, typical_seconds: float) -> Choices:
+        """For each name that `tune` may list, the settings to try on events that long, preferred first."""
+        return {}
 
 
-class EventsFirstRule(Settings):
-    """The score's rises and falls bound candidate events; the threshold accepts or rejects each whole."""
+class Tuning(Settings):
+    """An entry of the config's `decoders`. Its other keys are those of its method's `Rule`."""
 
-    method: Literal["events_first"] = "events_first"
-    threshold: Fraction = 0.5
-    edge_seconds: Annotated[float, Field(gt=0, le=60)] = 0.48  # over which a rise or fall is measured
-    # A gap is closed when its lowest score is this close to the peaks on both sides, by either measure.
-    merge_difference: Fraction = 0.2
-    merge_ratio: Annotated[float, Field(ge=1)] = 1.0
-
-
-Rule = MedianRule | EventsFirstRule
-
-
-class _Tuning(Settings):
+    method: str
+    tune: tuple[str, ...] = ()  # what each class chooses on the validation split, by event F1
     # The weight of all classes' mean F1 beside a class's own, which is noisy if it has few recordings.
     sharing: Annotated[float, Field(ge=0, le=1000)] = 0
+    # An onset is right within the collar, and an offset within that or this share of the event's length.
+    collar: Annotated[float, Field(gt=0, le=60)] = 0.2
+    offset_fraction: Fraction = 0.2
+
+    @model_validator(mode="after")
+    def _can_be_tuned(self) -> Self:
+        known = ["threshold", *self.untuned().choices(1)]
+        if unknown := [name for name in self.tune if name not in known]:
+            raise ValueError(f"tune: {self.method} has no {unknown[0]}; choose from {', '.join(known)}")
+        return self
+
+    def untuned(self) -> Rule:
+        kind = class_of_kind(self.method, _PACKAGE, Rule)  # type: ignore[type-abstract]
+        return kind.model_validate({name: getattr(self, name) for name in kind.model_fields})
 
 
-class MedianSettings(MedianRule, _Tuning):
-    tune: tuple[Literal["threshold", "median_seconds"], ...] = ()
-
-    def untuned(self) -> MedianRule:
-        return MedianRule(**self.model_dump(exclude={"tune", "sharing"}))
-
-
-class EventsFirstSettings(EventsFirstRule, _Tuning):
-    tune: tuple[Literal["threshold", "edge_seconds", "merging"], ...] = ()
-
-    def untuned(self) -> EventsFirstRule:
-        return EventsFirstRule(**self.model_dump(exclude={"tune", "sharing"}))
+@cache
+def _with_tuning(method: str) -> type[Tuning]:
+    kind = class_of_kind(method, _PACKAGE, Rule)  # type: ignore[type-abstract]
+    return create_model(kind.__name__, __base__=(kind, Tuning))  # type: ignore[arg-type]
 
 
-# The rule of every class, and which of its settings each class tunes on the validation split.
-DecoderSettings = Annotated[
-    MedianSettings | EventsFirstSettings,
-    Field(discriminator="method"),
-    BeforeValidator(lambda given: {"method": "median"} | given if isinstance(given, dict) else given),
-]
+def decoder_settings(given: Any) -> Any:
+    """A mapping, as a `Tuning` that also has the fields of its method."""
+    if not isinstance(given, dict):
+        return given
+    method = str(given.get("method", _DEFAULT_METHOD))
+    return _with_tuning(method).model_validate(given | {"method": method})
+
+
+def _rule(given: Any) -> Any:
+    return settings_of_kind(given, _PACKAGE, Rule, "method", _DEFAULT_METHOD)  # type: ignore[type-abstract]
+
+
+DecoderSettings = Annotated[SerializeAsAny[Tuning], BeforeValidator(decoder_settings)]
 
 
 class Decoder(Settings):
-    """A fitted decoder: a rule for each class, all of one method."""
+    """A fitted decoder: a rule for each class."""
 
-    rules: dict[str, MedianRule] | dict[str, EventsFirstRule]
+    rules: dict[str, Annotated[SerializeAsAny[Rule], BeforeValidator(_rule)]]
+
+
+def __getattr__(name: str) -> Any:  # until its users import it from mrsed.decoding.median
+    if name != "MedianRule":
+        raise AttributeError(name)
+    return class_of_kind("median", _PACKAGE, Rule)  # type: ignore[type-abstract]

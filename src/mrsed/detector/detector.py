@@ -14,7 +14,7 @@ from mrsed.core.audio import stream_array, stream_audio
 from mrsed.core.events import Events
 from mrsed.core.scores import Scores
 from mrsed.decoding.decode import decode
-from mrsed.decoding.settings import Decoder
+from mrsed.decoding.settings import Decoder, Fusion
 from mrsed.detector.scoring import Group, Recording, look_ahead, score_groups
 from mrsed.errors import InputError
 from mrsed.model import storage
@@ -33,7 +33,10 @@ class Detector:
         decoder: Decoder,
         provenance: dict[str, Any] | None = None,
         device: Device | None = None,
+        fusion: Fusion | None = None,
     ) -> None:
+        self.fusion = fusion or Fusion()
+        self.fusion.weights_of(len(networks))
         if len({(each.classes, each.front_end.sample_rate) for each in networks}) != 1:
             raise ValueError("a detector needs networks with the same classes and sample rate")
         if set(decoder.rules) != set(networks[0].classes):
@@ -56,7 +59,9 @@ class Detector:
             with torch.random.fork_rng(devices=[]):  # building a network draws weights
                 networks = [storage.rebuild(member) for member in content["members"]]
             decoder, provenance = Decoder.model_validate(content["decoder"]), content["provenance"]
-            return cls(networks, decoder, provenance, device)
+            return cls(
+                networks, decoder, provenance, device, Fusion.model_validate(content.get("fusion", {}))
+            )
         except (KeyError, TypeError, ValueError, RuntimeError) as error:
             raise InputError(f"{path}: is damaged: its parts do not make a detector") from error
 
@@ -64,6 +69,7 @@ class Detector:
         content = {
             "classes": list(self.classes),
             "members": [storage.describe(network) for network in self.networks],
+            "fusion": self.fusion.model_dump(mode="json"),
             "decoder": self.decoder.model_dump(mode="json"),
             "provenance": self.provenance,
         }
@@ -87,7 +93,7 @@ class Detector:
     def score(self, recordings: Iterable[Recording]) -> Iterator[Group]:
         """For many recordings, which then share batches. `events` decodes a group's scores."""
         recordings, compiled = look_ahead(self.networks, recordings)
-        return score_groups(self.networks, recordings, self.device, compiled)
+        return score_groups(self.networks, self.fusion, recordings, self.device, compiled)
 
     def events(self, parts: Iterable[Scores]) -> Events:
         """From the scores of the same recordings, some classes at a time; by recording, onset and class."""
@@ -100,7 +106,9 @@ class Detector:
 
     def _score_one(self, audio: Audio, sample_rate: float | None) -> Iterator[Group]:
         # Always compiled: more calls are likely, and a recording's scores should not depend on earlier ones.
-        return score_groups(self.networks, [self._recording(audio, sample_rate)], self.device, compiled=True)
+        return score_groups(
+            self.networks, self.fusion, [self._recording(audio, sample_rate)], self.device, compiled=True
+        )
 
     def _recording(self, audio: Audio, sample_rate: float | None) -> Recording:
         if isinstance(audio, str | PathLike):

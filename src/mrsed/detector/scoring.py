@@ -16,6 +16,7 @@ import numpy.typing as npt
 from mrsed.core.audio import Samples
 from mrsed.core.scores import Scores, frame_counts
 from mrsed.decoding.fusion import fuse
+from mrsed.decoding.settings import Fusion
 from mrsed.detector.store import WindowScores
 from mrsed.detector.workers import Workers
 from mrsed.features.mel import MelSpectrogram
@@ -82,9 +83,9 @@ class _Resolution:
 class Group:
     """Consecutive recordings and their scores."""
 
-    def __init__(self, networks: Sequence[CRNN], means: _Means) -> None:
+    def __init__(self, networks: Sequence[CRNN], fusion: Fusion, means: _Means) -> None:
         self.durations: dict[str, float] = {}
-        self._networks, self._workers = networks, means.workers
+        self._networks, self._fusion, self._workers = networks, fusion, means.workers
         self._resolutions = {
             front_end: _Resolution([each for each in networks if each.front_end == front_end], means)
             for front_end in dict.fromkeys(network.front_end for network in networks)
@@ -133,7 +134,8 @@ class Group:
         )
         classes, step = range(len(self._networks[0].classes)), max(1, _VALUES_AT_ONCE // per_class)
         for first in classes[::step]:
-            yield fuse([self._member_scores(each, classes[first : first + step]) for each in self._networks])
+            some = classes[first : first + step]
+            yield fuse([self._member_scores(each, some) for each in self._networks], self._fusion)
 
 
 def look_ahead(networks: Sequence[CRNN], recordings: Iterable[Recording]) -> tuple[Iterable[Recording], bool]:
@@ -154,13 +156,13 @@ def look_ahead(networks: Sequence[CRNN], recordings: Iterable[Recording]) -> tup
 
 
 def score_groups(
-    networks: Sequence[CRNN], recordings: Iterable[Recording], device: Device, compiled: bool
+    networks: Sequence[CRNN], fusion: Fusion, recordings: Iterable[Recording], device: Device, compiled: bool
 ) -> Iterator[Group]:
     """A group's scores last until the next group is asked for."""
     remaining = iter(recordings)
     for first in remaining:
         with SpooledTemporaryFile(_SPOOL_BYTES) as file, Workers() as workers:
-            group = Group(networks, _Means(device, compiled, workers, file))
+            group = Group(networks, fusion, _Means(device, compiled, workers, file))
             for recording in chain([first], remaining):
                 group.add(recording)
                 if group.is_full:

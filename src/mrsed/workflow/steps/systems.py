@@ -6,14 +6,14 @@ Each step imports what it needs, since importing pandas takes longer than all th
 from pathlib import Path
 
 from mrsed.core.files import read_json, write_json
-from mrsed.decoding.settings import Decoder, DecoderSettings
+from mrsed.decoding.settings import Decoder, DecoderSettings, Fusion
 
 
-def fuse(members: list[Path], scores: Path) -> None:
+def fuse(members: list[Path], scores: Path, settings: Fusion) -> None:
     from mrsed.core.scores import read_scores, write_scores
     from mrsed.decoding import fusion
 
-    write_scores(scores, fusion.fuse([read_scores(member) for member in members]))
+    write_scores(scores, fusion.fuse([read_scores(member) for member in members], settings))
 
 
 def fit_decoder(
