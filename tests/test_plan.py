@@ -53,7 +53,7 @@ def test_numbers_that_yaml_leaves_as_text_are_read():
 def test_table_4_takes_45_models_with_a_seed_each():
     plan = plan_with({})
     models = {
-        (member.resolution, run, member.replica)
+        (member.model, run, member.replica)
         for system in ("BS", "3res", "5res", "5xBS")
         for member in plan.members(system)
         for run in range(1, 6)

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from mrsed.corpora.settings import SCORED_SPLITS, SPLITS, TRAINING_SPLITS
-from mrsed.core.digests import digest, files_digest
+from mrsed.core.digests import digest, file_hashes, files_digest
 from mrsed.workflow.lineage import RUN, Steps, Untracked
 from mrsed.workflow.startup import STATE, UNRECORDED, plain_errors
 from mrsed.workflow.versions import key_of
@@ -20,7 +20,7 @@ MADE_SOUNDBANK = "results/corpora/{corpus}/soundbank"
 ISOLATED = "isolated"  # in place of a split: the sounds that training mixes afresh
 
 EXPERIMENT = "results/{experiment}"
-MODEL = "results/{experiment}/models/{resolution}/run{run}.{replica}"
+MODEL = "results/{experiment}/models/{model}/run{run}.{replica}"
 SYSTEM = "results/{experiment}/systems/{system}/run{run}"
 SCORES = "results/{experiment}/systems/{system}/run{run}/{split}.scores.h5"
 DECODER = "results/{experiment}/systems/{system}/run{run}/decoder.json"
@@ -40,9 +40,9 @@ def one_of(names):
     return "|".join(map(re.escape, names)) or "(?!)"
 
 
-def corpora_of_kind(kind):
+def corpora_of_kind(*kinds):
     """As wildcard constraints."""
-    return {"corpus": one_of(name for name, corpus in PLAN.corpora.items() if corpus.kind == kind)}
+    return {"corpus": one_of(name for name, corpus in PLAN.corpora.items() if corpus.kind in kinds)}
 
 
 def of_corpus(pattern, **fixed):
@@ -61,14 +61,27 @@ def of_members(filename):
 
 
 def training_settings(wc):
-    return PLAN.training(wc.experiment, wc.resolution, int(wc.run), int(wc.replica))
+    return PLAN.training(wc.experiment, wc.model, int(wc.run), int(wc.replica))
 
 
-def when_mixing(pattern):
-    """As an input: that file of the isolated sounds, if the recipe mixes them."""
-    return lambda wc: (
-        of_corpus(pattern, split=ISOLATED)(wc) if training_settings(wc).recipe.batch.mixed else []
-    )
+def of_training(pattern):
+    """As an input: that file of each training split, and then of the isolated sounds if the recipe mixes them."""
+
+    def paths(wc):
+        splits = [*TRAINING_SPLITS, *[ISOLATED] * bool(training_settings(wc).recipe.batch.mixed)]
+        return of_corpus(pattern, split=splits, resolution=PLAN.model(wc.model).resolution)(wc)
+
+    return paths
+
+
+def features_of_model(wc):
+    """A model from a file may have any front end, so it computes its own."""
+    resolution = PLAN.model(wc.model).resolution
+    return of_corpus(FEATURES, resolution=resolution)(wc) if resolution else []
+
+
+def held_out_fold(wc):
+    return PLAN.model(wc.model).holds_out
 
 
 def decoder_settings(wc):
@@ -83,6 +96,7 @@ WILDCARDS = {
     "corpus": one_of(PLAN.corpora),
     "experiment": one_of(PLAN.experiments),
     "resolution": one_of(PLAN.resolutions),
+    "model": one_of(PLAN.model_names),
     "system": one_of(PLAN.system_names),
     "split": one_of(SPLITS),
     "run": r"[1-9]\d*",

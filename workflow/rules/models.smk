@@ -1,6 +1,8 @@
 # Features, training and frame scores, for each resolution.
 
 ANY_CLIPS = {"split": one_of([*SPLITS, ISOLATED])}
+TRAINED = {"model": one_of(name for name in PLAN.model_names if not PLAN.model(name).file)}
+IMPORTED = {"model": one_of(name for name in PLAN.model_names if PLAN.model(name).file)}
 
 
 rule features:
@@ -27,31 +29,60 @@ rule train:
     input:
         UNRECORDED,
         classes=of_corpus(CLASSES),
-        features=of_corpus(FEATURES, split=TRAINING_SPLITS),
-        weak_labels=of_corpus(LABELS, split="weak"),
-        strong_labels=of_corpus(LABELS, split="strong"),
-        sounds=when_mixing(FEATURES),
-        sound_labels=when_mixing(LABELS),
+        clips=of_training(CLIPS),
+        labels=of_training(LABELS),
+        features=of_training(FEATURES),
     output:
         model=f"{MODEL}/model.pt",
         history=f"{MODEL}/history.tsv",
+        provenance=f"{MODEL}/provenance.json",
     log:
         f"{MODEL}/train.log",
+    wildcard_constraints:
+        **TRAINED,
     threads: lambda wc: PLAN.experiments[wc.experiment].threads
     resources:
         **TRAINING_NEEDS,
     params:
-        **step("models.train", key=PLAN.training_code, settings=training_settings),
+        **step(
+            "models.train",
+            only=TRAINED,
+            key=PLAN.training_code,
+            settings=training_settings,
+            holds_out=held_out_fold,
+        ),
     shell:
         # Threads that sleep at once gain nothing, and on a busy machine a long spin is ten times slower.
         f"GOMP_SPINCOUNT=1000 {RUN}"
+
+
+rule import_model:
+    input:
+        UNRECORDED,
+        classes=of_corpus(CLASSES),
+    output:
+        model=f"{MODEL}/model.pt",
+        history=f"{MODEL}/history.tsv",
+        provenance=f"{MODEL}/provenance.json",
+    log:
+        f"{MODEL}/import.log",
+    wildcard_constraints:
+        **IMPORTED,
+    resources:
+        **SMALL_NEEDS,
+    params:
+        **step("models.import_model", only=IMPORTED, file=lambda wc: PLAN.model(wc.model).file),
+        content=lambda wc: file_content(PLAN.model(wc.model).file),
+    shell:
+        RUN
 
 
 rule predict:
     input:
         UNRECORDED,
         model=f"{MODEL}/model.pt",
-        features=of_corpus(FEATURES),
+        clips=of_corpus(CLIPS),
+        features=features_of_model,
     output:
         scores=f"{MODEL}/{{split}}.scores.h5",
     log:
@@ -59,7 +90,7 @@ rule predict:
     resources:
         **PREDICTION_NEEDS,
     params:
-        **step("models.predict"),
+        **step("models.predict", holds_out=held_out_fold),
     shell:
         RUN
 

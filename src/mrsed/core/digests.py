@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from mrsed.core.files import read_json, write_json
@@ -13,12 +13,12 @@ def digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 
-def files_digest(root: Path, files: Iterable[Path], memo: Path) -> str:
-    """Of the files' names under `root` and their bytes. `memo` spares rereading those that did not change."""
+def file_hashes(files: Mapping[str, Path], memo: Path) -> dict[str, str]:
+    """By the same names. `memo` spares rereading the files that did not change."""
     known = read_json(memo) if memo.is_file() else {}
     current = {}
-    for path in files:
-        name, status = path.relative_to(root).as_posix(), path.stat()
+    for name, path in files.items():
+        status = path.stat()
         # Unlike mtime, ctime cannot be set back.
         stamp = [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
         if name in known and known[name]["stamp"] == stamp:
@@ -28,4 +28,9 @@ def files_digest(root: Path, files: Iterable[Path], memo: Path) -> str:
                 current[name] = {"stamp": stamp, "sha256": hashlib.file_digest(file, "sha256").hexdigest()}
     if current != known:
         write_json(memo, current)
-    return digest({name: entry["sha256"] for name, entry in current.items()})
+    return {name: entry["sha256"] for name, entry in current.items()}
+
+
+def files_digest(root: Path, files: Iterable[Path], memo: Path) -> str:
+    """Of the files' names under `root`, and their bytes."""
+    return digest(file_hashes({path.relative_to(root).as_posix(): path for path in files}, memo))

@@ -1,6 +1,7 @@
 """Finds a table, corpus, decoder or network by its kind, so that adding one takes a single file."""
 
 import pkgutil
+from collections.abc import Iterable
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any, TypeVar
@@ -25,8 +26,11 @@ def _defined_in(module: str, base: type[Base]) -> list[type[Base]]:
     ]
 
 
-def class_of_kind(kind: str, package: str, base: type[Base]) -> type[Base]:
-    """The one subclass of `base` in the module of that name in `package`, or `package.module:Class`."""
+def class_of_kind(kind: str, package: str, base: type[Base], others: Iterable[str] = ()) -> type[Base]:
+    """The one subclass of `base` in the module of that name in `package`, or `package.module:Class`.
+
+    `others` are kinds that the caller knows itself, which an error offers too.
+    """
     if is_foreign(kind):
         try:
             found = pkgutil.resolve_name(kind)
@@ -39,16 +43,21 @@ def class_of_kind(kind: str, package: str, base: type[Base]) -> type[Base]:
     if kind.isidentifier() and find_spec(module) and (own := _defined_in(module, base)):
         return own[0]
     modules = (each.name for each in pkgutil.iter_modules(import_module(package).__path__))
-    known = [name for name in modules if _defined_in(f"{package}.{name}", base)]
+    known = [*others] + [name for name in modules if _defined_in(f"{package}.{name}", base)]
     raise ValueError(f"there is no {kind}; choose from {', '.join(known)}, or name a package.module:Class")
 
 
 def settings_of_kind(
-    given: Any, package: str, base: type[Model], key: str = "kind", default: str = ""
+    given: Any,
+    package: str,
+    base: type[Model],
+    key: str = "kind",
+    default: str = "",
+    others: Iterable[str] = (),
 ) -> Any:
     """For a `BeforeValidator`: a mapping, as the subclass of `base` that its `key` names."""
     if not isinstance(given, dict):
         return given
     if not (kind := str(given.get(key, default))):
         raise ValueError(f"needs the key {key}")
-    return class_of_kind(kind, package, base).model_validate(given | {key: kind})
+    return class_of_kind(kind, package, base, others).model_validate(given | {key: kind})

@@ -4,12 +4,14 @@ import difflib
 from collections.abc import Collection, Mapping
 from typing import Annotated, Any, NamedTuple, Self
 
-from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, PositiveInt, model_validator
 
 from mrsed.core.digests import digest
+from mrsed.core.kinds import settings_of_kind
 from mrsed.core.settings import Settings, naming
 from mrsed.corpora.desed.settings import DesedCorpus
 from mrsed.corpora.folder.settings import FolderCorpus
+from mrsed.corpora.settings import CorpusSettings
 from mrsed.corpora.synthesis.settings import SoundbankCorpus
 from mrsed.decoding.settings import DecoderSettings
 from mrsed.errors import InputError
@@ -17,6 +19,7 @@ from mrsed.features.settings import FrontEnd, Resolution
 from mrsed.model.settings import NetworkSettings
 from mrsed.results.tables.settings import Comparisons
 from mrsed.training.recipe import Recipe, Training
+from mrsed.workflow.sweeps import Sweep, with_sweeps
 
 SHARED_FOLDERS = ("corpora", "soundbanks")  # beside the experiments' own, in results/
 
@@ -27,13 +30,38 @@ def _not_a_shared_folder(name: str) -> str:
     return name
 
 
+def _corpus_of_kind(given: Any) -> Any:
+    """Three kinds have rules of their own. Any other only lists its recordings, and is one file."""
+    with_rules = {"desed": DesedCorpus, "folder": FolderCorpus, "soundbank": SoundbankCorpus}
+    if isinstance(given, dict) and str(given.get("kind")) in with_rules:
+        return with_rules[given["kind"]].model_validate(given)
+    from mrsed.corpora.listed import ListedCorpus  # imports pandas
+
+    return settings_of_kind(given, "mrsed.corpora", ListedCorpus, others=with_rules)
+
+
 # Names become folders.
 Name = Annotated[str, Field(pattern=r"^\w[\w+-]*$")]
-Corpus = Annotated[DesedCorpus | FolderCorpus | SoundbankCorpus, Field(discriminator="kind")]
+Corpus = Annotated[CorpusSettings, BeforeValidator(_corpus_of_kind)]
+
+
+class Model(Settings):
+    """A recipe at a resolution, or a file."""
+
+    resolution: Name | None = None
+    recipe: Name | None = None  # by default the experiment's
+    holds_out: NonNegativeInt = 0  # the fold of the corpus that it never hears
+    file: str | None = None  # a model.pt that was trained elsewhere
+
+    @model_validator(mode="after")
+    def _has_one_origin(self) -> Self:
+        if bool(self.file) == bool(self.resolution) or (self.file and (self.recipe or self.holds_out)):
+            raise ValueError("give either a resolution, with any recipe and holds_out, or a file alone")
+        return self
 
 
 class System(Settings):
-    members: Annotated[tuple[Name, ...], Field(min_length=1)]  # resolutions; a repeat is another model
+    members: Annotated[tuple[Name, ...], Field(min_length=1)]  # models; a repeat is trained with another seed
     decoder: Name = "paper"
 
 
@@ -52,14 +80,19 @@ class Experiment(Settings):
     compare: Comparisons = Comparisons()
     # The rows of its ablation table, each a system of any experiment on the same corpus.
     ablation: dict[str, Annotated[str, Field(pattern="^[^/]+/[^/]+$")]] = Field(default_factory=dict)
+    sweep: Sweep = Field(default_factory=dict)  # lists of values, whose combinations become those rows
 
     def ablation_rows(self) -> dict[str, Place]:
         return {row: Place(*place.split("/")) for row, place in self.ablation.items()}
 
 
 class Member(NamedTuple):
-    resolution: str
-    replica: int  # from 1, among a system's models at that resolution
+    model: str
+    replica: int  # from 1, among a system's repeats of that model
+
+    @property
+    def resolution(self) -> str:
+        return self.model
 
 
 def _require(name: str, known: Collection[str], where: str) -> None:
@@ -90,6 +123,7 @@ class Plan(Settings):
     resolutions: dict[Name, Resolution]
     recipes: dict[Name, Recipe]
     decoders: dict[Name, DecoderSettings]
+    models: dict[Name, Model] = Field(default_factory=dict)
     systems: dict[Name, System]
     experiments: dict[Annotated[Name, AfterValidator(_not_a_shared_folder)], Experiment]
     default_experiment: Name
@@ -99,10 +133,15 @@ class Plan(Settings):
     @model_validator(mode="after")
     def _fits_together(self) -> Self:
         _require(self.default_experiment, self.experiments, "default_experiment")
+        for name, model in self.models.items():
+            if model.resolution:
+                _require(model.resolution, self.resolutions, f"models.{name}.resolution")
+            if model.recipe:
+                _require(model.recipe, self.recipes, f"models.{name}.recipe")
         for name in self.system_names:
             _require(self.system(name).decoder, self.decoders, f"systems.{name}.decoder")
-            for resolution in self.system(name).members:
-                _require(resolution, self.resolutions, f"systems.{name}.members")
+            for member in self.system(name).members:
+                _require(member, self.model_names, f"systems.{name}.members")
         for name, experiment in self.experiments.items():
             _require(experiment.corpus, self.corpora, f"experiments.{name}.corpus")
             _require(experiment.recipe, self.recipes, f"experiments.{name}.recipe")
@@ -118,20 +157,29 @@ class Plan(Settings):
 
     def _require_trainable(self, experiment: str, system: str, where: str) -> None:
         _require(system, self.system_names, where)
-        for resolution in self.system(system).members:
-            self.training(experiment, resolution, run=1, replica=1)
+        for member in self.system(system).members:
+            if not self.model(member).file:
+                self.training(experiment, member, run=1, replica=1)
+
+    @property
+    def model_names(self) -> list[str]:
+        return list(self.resolutions | self.models)
+
+    def model(self, name: str) -> Model:
+        """Each resolution is also a model, of the experiment's recipe."""
+        return self.models.get(name) or Model(resolution=name)
 
     @property
     def system_names(self) -> list[str]:
-        return list(self.resolutions | self.systems)
+        return list(dict.fromkeys([*self.model_names, *self.systems]))
 
     def system(self, name: str) -> System:
-        """Each resolution is also a system of one member."""
+        """Each model is also a system of one member."""
         return self.systems.get(name) or System(members=(name,))
 
     def members(self, system: str) -> list[Member]:
-        resolutions = self.system(system).members
-        return [Member(name, resolutions[: place + 1].count(name)) for place, name in enumerate(resolutions)]
+        names = self.system(system).members
+        return [Member(name, names[: place + 1].count(name)) for place, name in enumerate(names)]
 
     def front_end(self, corpus: str, resolution: str) -> FrontEnd:
         audio = self.corpora[corpus]
@@ -140,17 +188,19 @@ class Plan(Settings):
         _limit(front_end.clip_frames * front_end.fft, 500_000_000, f"{where}: a clip's frames x fft")
         return front_end
 
-    def training(self, experiment: str, resolution: str, run: int, replica: int) -> Training:
-        chosen = self.experiments[experiment]
-        recipe, front_end = self.recipes[chosen.recipe], self.front_end(chosen.corpus, resolution)
-        with naming(where := f"resolutions.{resolution}, with the recipe {chosen.recipe}"):
+    def training(self, experiment: str, model: str, run: int, replica: int) -> Training:
+        chosen, resolution = self.experiments[experiment], self.model(model).resolution
+        assert resolution, "a file is not trained"
+        recipe_name = self.model(model).recipe or chosen.recipe
+        recipe, front_end = self.recipes[recipe_name], self.front_end(chosen.corpus, resolution)
+        with naming(where := f"resolutions.{resolution}, with the recipe {recipe_name}"):
             network = NetworkSettings(
                 front_end=front_end,
                 mel_pooling=self.resolutions[resolution].mel_pooling,
                 architecture=recipe.architecture,
             )
         _require_sane_size(network, recipe, where)
-        seed = int(digest([chosen.seed, resolution, run, replica])[:8], 16)
+        seed = int(digest([chosen.seed, model, run, replica])[:8], 16)
         return Training(network=network, recipe=recipe, seed=seed)
 
 
@@ -166,4 +216,6 @@ def load_plan(config: Mapping[str, Any]) -> Plan:
                 else corpus
                 for name, corpus in corpora.items()
             }
-        return Plan.model_validate(entries)
+        plan = Plan.model_validate(entries)
+        sweeps = any(experiment.sweep for experiment in plan.experiments.values())
+        return Plan.model_validate(with_sweeps(plan.model_dump(serialize_as_any=True))) if sweeps else plan

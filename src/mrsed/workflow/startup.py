@@ -1,6 +1,7 @@
 """What the Snakefile does before it states a rule."""
 
 import os
+import re
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -13,6 +14,7 @@ from mrsed.core.digests import digest
 from mrsed.core.files import write_text
 from mrsed.errors import InputError
 from mrsed.workflow.config_files import named_config_files, read_config
+from mrsed.workflow.keeping import keep_models
 from mrsed.workflow.plan import Plan, load_plan
 
 STATE = Path(".snakemake/mrsed")
@@ -40,6 +42,10 @@ def in_a_job() -> bool:
     return "--target-jobs" in sys.argv
 
 
+def is_dry_run() -> bool:
+    return any(re.fullmatch(r"--dry-?run|-[Ffkpt]*n[Ffkpqt]*", argument) for argument in sys.argv)
+
+
 @plain_errors()
 def plan_of_run(defaults: Path, overrides: Mapping[str, Any], namespace: str) -> Plan:
     """A cluster job reads the Snakefile again, perhaps days later, when the config may say something else.
@@ -60,4 +66,6 @@ def plan_of_run(defaults: Path, overrides: Mapping[str, Any], namespace: str) ->
         write_text(path, text)
     os.environ[variable] = str(path)
     Path(UNRECORDED).touch()
+    if not is_dry_run():
+        keep_models()
     return plan

@@ -2,20 +2,27 @@
 
 import logging
 import platform
+import shutil
 import time
 from importlib.metadata import version
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
+import pandas as pd
 import torch
 
 from mrsed.core.digests import digest
 from mrsed.core.events import read_labels
-from mrsed.core.files import read_json, remove_partials, write_json
+from mrsed.core.files import atomic, read_json, remove_partials, write_json
 from mrsed.core.manifest import Clips, read_clips
 from mrsed.core.scores import write_scores
+from mrsed.core.settings import departures
+from mrsed.core.tsv import write_tsv
 from mrsed.corpora.settings import TRAINING_SPLITS
+from mrsed.corpora.synthesis.settings import locate
 from mrsed.decoding.settings import Decoder
 from mrsed.detector.detector import Detector
+from mrsed.errors import InputError
 from mrsed.features.cache import FeatureCache
 from mrsed.features.extraction import extract_features
 from mrsed.features.settings import FrontEnd
@@ -26,7 +33,7 @@ from mrsed.model.inference import score_recordings
 from mrsed.training import loop
 from mrsed.training.data import TrainingData
 from mrsed.training.mixing import Mixer
-from mrsed.training.recipe import Training
+from mrsed.training.recipe import Recipe, Training
 
 SAMPLE_SECONDS = 120
 PASSES = 5
@@ -39,55 +46,98 @@ def features(settings: FrontEnd, clips: Path, cache: Path) -> None:
     extract_features(read_clips(clips), settings, cache)
 
 
+def _training_data(
+    recipe: Recipe,
+    holds_out: int,
+    classes: list[str],
+    clips: list[Path],
+    labels: list[Path],
+    features: list[Path],
+) -> TrainingData:
+    caches, tables = list(map(FeatureCache, features)), list(map(read_labels, labels))
+    left_out = [
+        set(each["filename"][each["fold"] == holds_out]) if holds_out else set()
+        for each in map(read_clips, clips)
+    ]
+    if holds_out and not any(left_out):
+        raise InputError(f"the model holds out fold {holds_out}, but the corpus has no such fold")
+    mixer = (
+        Mixer(recipe.mixing, caches[-1], tables[-1], classes, left_out[-1]) if recipe.batch.mixed else None
+    )
+    weak, _, strong, *_ = tables
+    return TrainingData(
+        recipe,
+        classes,
+        dict(zip(TRAINING_SPLITS, caches, strict=False)),
+        weak,
+        strong,
+        mixer,
+        dict(zip(TRAINING_SPLITS, left_out, strict=False)),
+    )
+
+
 def train(
     settings: Training,
+    holds_out: int,
     code: str,
     classes: Path,
+    clips: list[Path],
+    labels: list[Path],
     features: list[Path],
-    weak_labels: Path,
-    strong_labels: Path,
-    sounds: list[Path],
-    sound_labels: list[Path],
     model: Path,
     history: Path,
+    provenance: Path,
 ) -> None:
-    """Trains one model.
-
-    There are `sounds` only if the recipe mixes them.
-    """
+    """Each list has a file for each training split, and one for the isolated sounds if they are mixed."""
     claim_gpu()
     keep_freed_memory()
-    caches = {split: FeatureCache(path) for split, path in zip(TRAINING_SPLITS, features, strict=True)}
-    labels = read_labels(weak_labels), read_labels(strong_labels)
-    names, mixer = read_json(classes), None
-    if sounds:
-        mixer = Mixer(settings.recipe.mixing, FeatureCache(*sounds), read_labels(*sound_labels), names)
-    data = TrainingData(settings.recipe, names, caches, *labels, mixer)
+    data = _training_data(settings.recipe, holds_out, read_json(classes), clips, labels, features)
     # Checkpoints are undeclared, so that Snakemake cannot delete them. The name says what one is valid for.
-    key = digest([settings.model_dump(mode="json"), code, data.content_digest()])
+    key = digest([departures(settings), code, data.content_digest()])
     checkpoint, device = model.parent / "checkpoints" / f"{key}.pt", best_device()
     remove_partials(checkpoint)
     log.debug("Training code: %s", code)
     outcome = loop.train(settings, data, checkpoint, device)
-    provenance = {
+    facts = {
         "recipe": settings.recipe.model_dump(mode="json"),
         "seed": settings.seed,
+        "holds_out": holds_out,
         "epoch": outcome.kept_epoch,
-        "device": str(device),
+        "device": device.name,
+        "precision": "bfloat16" if device.bfloat16 else "float32",
+        "threads": torch.get_num_threads(),
         "code": code,
-        "versions": {name: version(name) for name in ("mrsed", "torch")},
+        "versions": {"mrsed": version("mrsed"), "torch": str(torch.__version__)},
     }
     outcome.write_history(history)
-    storage.save(model, "model", {"network": outcome.kept_network, "provenance": provenance})
+    write_json(provenance, facts)
+    storage.save(model, "model", {"network": outcome.kept_network, "provenance": facts})
 
 
-def predict(model: Path, features: Path, scores: Path) -> None:
-    """Scores every frame of one split with one model."""
+def import_model(file: str, classes: Path, model: Path, history: Path, provenance: Path) -> None:
+    """Takes a model that was trained elsewhere. It has no history."""
+    stored = storage.load(source := locate(file), "model")
+    if (theirs := list(stored["network"]["classes"])) != (ours := read_json(classes)):
+        raise InputError(
+            f"{source}: has the classes {', '.join(theirs)}, but the corpus has {', '.join(ours)}"
+        )
+    write_tsv(history, pd.DataFrame(columns=["epoch"]))
+    write_json(provenance, stored["provenance"] | {"file": file})
+    with atomic(model) as partial:
+        shutil.copyfile(source, partial)
+
+
+def predict(model: Path, holds_out: int, clips: Path, features: Path | None, scores: Path) -> None:
+    """Scores every frame of those recordings of a split that the model has not heard."""
     claim_gpu()
     keep_freed_memory()
-    device, cache = best_device(), FeatureCache(features)
+    device, listed = best_device(), read_clips(clips)
     network = storage.rebuild(storage.load(model, "model")["network"]).to(device.name)
-    write_scores(scores, score_recordings(network, cache, range(len(cache.filenames)), device))
+    unheard = listed.index[listed["fold"].isin([0, holds_out])].tolist()
+    with TemporaryDirectory() as scratch:
+        if not features:
+            extract_features(listed, network.front_end, features := Path(scratch, "features.h5"))
+        write_scores(scores, score_recordings(network, FeatureCache(features), unheard, device))
 
 
 def export_detector(name: str, models: list[Path], decoder: Path, about: Path, detector: Path) -> None:
