@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
 from hypothesis import given
-from scoring_oracles import CLASSES, events_in, plain_sed_eval, random_events
+from scoring_oracles import CLASSES, events_in, plain_sed_eval, random_events, sed_eval
 
-from mrsed.core.events import label_table
+from mrsed.core.events import IndexedEvents, label_table
 from mrsed.errors import InputError
 from mrsed.metrics.f1 import event_scores, segment_scores
+from mrsed.metrics.matching import match_events
 
 both_kinds = pytest.mark.parametrize("score", [event_scores, segment_scores])
 
@@ -28,6 +29,19 @@ def test_many_events_in_a_recording(kind, score, seconds):
     expected = plain_sed_eval(kind, reference, estimate)
     assert expected["Cat"]["Ntp"] > 0
     assert score(reference, estimate, CLASSES).counts == expected
+
+
+@pytest.mark.parametrize(("collar", "fraction"), [(0.01, 0), (0.5, 0.5)])
+def test_another_collar_gives_sed_evals_counts(collar, fraction):
+    random = np.random.default_rng(0)
+    spans = random.uniform(2, 30, (60, 1)) + np.array([0, 2]) + random.normal(0, collar / 2, (2, 60, 2))
+    tables = [events_in("a.wav", *((*sorted(span), "Cat") for span in side)) for side in spans]
+    theirs = sed_eval.sound_event.EventBasedMetrics(["Cat"], t_collar=collar, percentage_of_length=fraction)
+    theirs.evaluate(*(table.to_dict("records") for table in tables))
+    indexed = (IndexedEvents.from_table(table, ["a.wav"], ["Cat"]) for table in tables)
+    assert 0 < theirs.overall["Ntp"] < 60
+    assert event_scores(*tables, ["Cat"], collar, fraction).counts["Cat"]["Ntp"] == theirs.overall["Ntp"]
+    assert match_events(*indexed, 1, 1, collar, fraction).matched.item() == theirs.overall["Ntp"]
 
 
 def test_ten_hours_in_one_recording():

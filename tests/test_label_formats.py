@@ -1,19 +1,34 @@
+import re
+from pathlib import Path
+
 import jams
 import pandas as pd
 import pytest
 from crowsetta.formats.bbox import Raven
 from crowsetta.formats.seq import AudSeq
 from dcase_util.containers import MetaDataContainer
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 from mrsed.core.events import COLUMNS, label_table, timed_events
+from mrsed.core.files import write_text
+from mrsed.core.outputs import own_output
 from mrsed.errors import InputError
 from mrsed.labels.combined import combine
-from mrsed.labels.formats import format_events, write_per_recording
+from mrsed.labels.formats import ONE_RECORDING_SUFFIXES, Searched, format_events, recording_paths
 from mrsed.labels.names import Recordings
-from mrsed.labels.reader import read_label_files
+from mrsed.labels.reader import read_label_file, read_label_files
 
-DURATIONS = {"quiet.wav": 100.0004, "site/a.wav": 10.0, "site/a.flac": 20.0}
+SEARCHED = {
+    name: Searched(Path(name), seconds, rate)
+    for name, seconds, rate in [
+        ("quiet.wav", 100.0004, 8000),
+        ("site/a.wav", 10, 48_000),
+        ("site/a.flac", 20, 8000),
+    ]
+}
+ONE = {"site/a.wav": SEARCHED["site/a.wav"]}
 EVENTS = label_table(
     [("site/a.wav", 0.1, 0.3, "Dog"), ("site/a.wav", 2.25, 9.999, "Café noise"), ("site/a.flac", 1, 2, "Dog")]
 ).assign(confidence=[0.5, 0.75, 1.0])
@@ -22,8 +37,8 @@ FIRST = [[0.1, 0.3, "Dog"], [2.25, 9.999, "Café noise"]]
 
 @pytest.fixture
 def write(tmp_path):
-    def write(form, name, events=EVENTS, durations=DURATIONS):
-        (tmp_path / name).write_text(format_events(events, durations, form, 32_000), encoding="utf-8")
+    def write(form, name, events=EVENTS, searched=SEARCHED):
+        (tmp_path / name).write_text(format_events(events, searched, form, 32_000), encoding="utf-8")
         return tmp_path / name
 
     return write
@@ -35,7 +50,7 @@ def test_dcase_util_reads_the_tsv(write):
 
 
 def test_crowsetta_reads_the_audacity_labels(write):
-    theirs = AudSeq.from_file(write("audacity", "a.txt", EVENTS[:2], {"site/a.wav": 10}))
+    theirs = AudSeq.from_file(write("audacity", "a.txt", EVENTS[:2], ONE))
     assert [
         list(row) for row in zip(theirs.start_times, theirs.end_times, theirs.labels, strict=True)
     ] == FIRST
@@ -46,34 +61,69 @@ def test_crowsetta_reads_the_raven_table_whose_times_run_on_across_recordings(wr
     assert [(box.onset, box.offset, box.high_freq, box.label) for box in boxes] == [
         (100.1, 100.3, 16_000, "Dog"),
         (102.25, 109.999, 16_000, "Café noise"),
-        (111, 112, 16_000, "Dog"),
+        (111, 112, 4000, "Dog"),
     ]
 
 
 def test_jams_validates_and_reads_the_jams(write):
-    theirs = jams.load(
-        str(write("jams", "a.jams", EVENTS[:2], {"site/a.wav": 10})), validate=True, strict=True
-    )
+    theirs = jams.load(str(write("jams", "a.jams", EVENTS[:2], ONE)), validate=True, strict=True)
     seen = theirs.annotations[0].data
     assert [[one.time, pytest.approx(one.time + one.duration), one.value] for one in seen] == FIRST
     assert ([one.confidence for one in seen], theirs.file_metadata.duration) == ([0.5, 0.75], 10)
 
 
+def test_raven_gets_whole_paths_and_no_box_above_the_recordings_band(write):
+    table = pd.read_csv(write("raven", "all.txt"), sep="\t")
+    assert table["Begin Path"].tolist() == [str(Path.cwd() / name) for name in EVENTS["filename"]]
+    assert table["High Freq (Hz)"].tolist() == [16_000, 16_000, 4000]
+
+
+AWKWARD = [
+    *"\t\r\n\"',;|%=@-(# \\\u2028\xa0é1a",
+    "NA",
+    "nocall",
+    ".wav",
+    ".selections",
+    "README",
+    "'%0D",
+    "file",
+]
+NAMES = st.lists(st.sampled_from(AWKWARD) | st.characters(codec="utf-8"), min_size=1, max_size=4).map("".join)
+
+
 @pytest.mark.parametrize("form", ["tsv", "raven", "audacity", "jams"])
-@pytest.mark.parametrize("count", [0, 3])
-@pytest.mark.parametrize("label", ["NA", '=cmd("x")'])
-def test_our_reader_reads_every_format(tmp_path, write, form, count, label):
-    events = EVENTS[:count].assign(event_label=pd.Series([label] * count, dtype=str))
-    if form in ("audacity", "jams"):
-        write_per_recording(tmp_path, events, DURATIONS, form, 16_000)
-        assert {path.stem for path in tmp_path.rglob("*.*")} == {"quiet", "a.wav", "a.flac"}
-    else:
-        assert "\t=" not in write(form, "all.txt", events).read_text().replace('"', "")
-    labels = combine(Recordings(DURATIONS).match_files(read_label_files(tmp_path, []))).labels
-    assert_frame_equal(
-        timed_events(labels).sort_values("onset", ignore_index=True),
-        events[COLUMNS].sort_values("onset", ignore_index=True),
+@settings(derandomize=True, max_examples=40, deadline=None)
+@given(
+    label=NAMES, stem=NAMES.filter(lambda name: not re.search(r"^[.~]|[/\0]", name)), count=st.integers(0, 2)
+)
+def test_any_class_and_file_name_survives(tmp_path_factory, form, label, stem, count):
+    folder, name = tmp_path_factory.mktemp(form), f"site/{stem}.wav"
+    events = label_table([(name, 1 + n, 1.5 + n, label) for n in range(count)])
+    searched = {name: Searched(Path(name), 10, 16_000)}
+    path = (
+        recording_paths(folder, [name], form)[name] if form in ONE_RECORDING_SUFFIXES else folder / "all.txt"
     )
+    write_text(path, text := format_events(events.assign(confidence=0.25), searched, form, 16_000))
+    [file] = Recordings(searched).match_files(read_label_files(folder, []))
+    assert_frame_equal(timed_events(combine([file]).labels), events)
+    assert form == "audacity" or file.detector == "mrsed"
+    if form != "jams":
+        assert len(text.splitlines()) == count + (form != "audacity")
+    if form in ("audacity", "raven"):
+        assert text.count('"') == count * (label.count('"') + (form == "raven") * 2 * stem.count('"'))
+
+
+def test_recordings_with_one_stem_get_a_file_each():
+    paths = recording_paths(Path(), list(SEARCHED), "audacity")
+    assert [path.name for path in paths.values()] == ["quiet.txt", "a.wav.txt", "a.flac.txt"]
+
+
+def test_our_audacity_labels_are_known_as_detections_until_they_are_edited(tmp_path):
+    with own_output(tmp_path / "a.txt") as path:
+        write_text(path, format_events(EVENTS[:2], ONE, "audacity", 16_000))
+    assert read_label_file(path).detector == "mrsed"
+    path.write_text("0.100\t0.300\tDog\n")
+    assert read_label_file(path).detector == ""
 
 
 @pytest.mark.parametrize("form", ["audacity", "jams"])
@@ -84,4 +134,4 @@ def test_several_recordings_are_not_mixed_in_a_file_for_one(write, form):
 
 def test_nothing_is_written_outside_the_folder(tmp_path):
     with pytest.raises(InputError, match="outside"):
-        write_per_recording(tmp_path / "out", EVENTS[:0], {"../a.wav": 1.0}, "jams", 16_000)
+        recording_paths(tmp_path, ["../a.wav"], "jams")

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from mrsed.errors import InputError
-from mrsed.labels.names import match_names
+from mrsed.labels.names import Recordings
 
 RECORDINGS = [
     "north/dawn.wav",
@@ -16,7 +16,7 @@ RECORDINGS = [
 
 
 def match(*names):
-    return match_names(names, RECORDINGS, Path("labels.csv"), "audio/")
+    return Recordings(RECORDINGS, "audio/").match(names, Path("labels.csv"))
 
 
 @pytest.mark.parametrize(
@@ -25,6 +25,8 @@ def match(*names):
         ("north/dawn", "north/dawn.wav"),
         ("./south/dawn.wav", "south/dawn.wav"),
         ("C:\\data\\south\\dawn.wav", "south/dawn.wav"),
+        ("north_labels/dawn", "north/dawn.wav"),
+        ("south/annotations/dawn", "south/dawn.wav"),
         ("dusk.wav", "north/dusk.WAV"),
         ("Y1_0.000_10.000", "Y1_0.000_10.000.wav"),
         ("labels/Y1_0.000_10.000", "Y1_0.000_10.000.wav"),
@@ -49,6 +51,7 @@ def test_short_spellings_may_be_mixed():
             "'1_0.000_10.000.wav' matches no recording in audio/.*'Y1_0.000_10.000.wav'",
         ),
         (["north/dawn.mp3"], "matches no recording"),
+        (["south/labels/dusk"], "matches no recording"),
         (["south/dusk.wav"], "matches no recording"),
         (["a/own.wav", "b/own.wav"], "would both be 'own'"),
     ],

@@ -8,7 +8,9 @@ from pandas.testing import assert_frame_equal
 from mrsed.core.events import label_table, timed_events, write_labels
 from mrsed.errors import InputError
 from mrsed.labels import sheet
-from mrsed.labels.reader import read_durations, read_user_labels
+from mrsed.labels.combined import combine
+from mrsed.labels.label_file import NotLabelsError
+from mrsed.labels.reader import is_label_file, read_durations, read_label_file, read_user_labels
 
 HEADER = "filename\tonset\toffset\tevent_label\n"
 CLEAN = HEADER + "a.wav\t0.5\t1.25\tNA\na.wav\t1\t12.5\t1\nquiet.wav\t\t\t\ncafé.wav\t2\t3\tRunning water\n"
@@ -34,7 +36,14 @@ def jams(*observations, namespaces=("tag_open",)):
     return json.dumps({"annotations": [{"namespace": name, "data": observations} for name in namespaces]})
 
 
+def textgrid(*lines):
+    return "\n".join(['File type = "ooTextFile"', 'Object class = "TextGrid"', "", *lines, ""])
+
+
 SAVED_FORMS = {
+    "clock times": CLEAN.replace("\t0.5", "\t0:00:00.5").replace("\t12.5", "\t0:12.5"),
+    "camel case": CLEAN.replace(HEADER, "FileName\tStartTime\tEndTime\tEventLabel\n"),
+    "repeated row": CLEAN + CLEAN.splitlines()[1],
     "clean": CLEAN,
     "commas": CLEAN.replace("\t", ","),
     "commas and spaces": CLEAN.replace("\t", " , "),
@@ -65,6 +74,12 @@ ONE_RECORDING = {
     "day.tsv": "label\tstart\tduration\nDog\t0.5\t1\n1\t2\t1\n",
     "day.Table.1.selections.txt": RAVEN
     + "Annotation\t\n1\tWaveform 1\t0.5\t1.5\tDog\n1\tSpectrogram 1\t0.5\t1.5\tDog\n2\tWaveform 1\t2\t3\t1",
+    "day_annotations.csv": ",name,start_seconds,stop_seconds\n0,Dog,0.5,1.5\n1,1,2,3\n2,p,,\n3,s,nan,0",
+    "day.BirdNET.results.txt": "0.5\t1.5\tCanis familiaris, Dog\t0.9000\n2\t3\tUnus, 1\t0.2500\n",
+    "day.TextGrid": textgrid(
+        *("0", "4", "<exists>", "1", '"IntervalTier"', '"calls"', "0", "4", "3"),
+        *("0.5", "1.5", '"Dog"', "1.5", "2", '" " ! a gap of 0.5', "2", "3", '"1"'),
+    ),
     "day.jams": jams(
         {"time": 0, "duration": 9, "value": {"label": "rain", "role": "background"}},
         {"time": 0.5, "duration": 1, "value": {"label": "Dog", "role": "foreground"}},
@@ -83,6 +98,79 @@ def test_a_file_with_no_file_names_describes_its_own_stem(read, name):
 @pytest.mark.parametrize(("name", "text"), [("a.txt", ""), ("a.txt", RAVEN + "Species"), ("a.jams", jams())])
 def test_a_recording_with_no_events_is_still_named(read, name, text):
     assert_frame_equal(read(text, name), label_table([("a", None, None, "")]))
+
+
+OTHER_TOOLS = {
+    "TUT": "n/a.wav\tstreet\t1\t4\tOwl\tmixture\ta001\nn/b.wav\tstreet\t2\t5\tOwl\tmixture\tb001",
+    "crowsetta": "label,onset_s,offset_s,notated_path,annot_path,sequence,annotation\n"
+    "Owl,1,4,n/a.wav,x.xml,0,0\nOwl,2,5,n/b.wav,x.xml,0,1",
+    "BirdNET CSV": "Start (s),End (s),Scientific name,Common name,Confidence,File\n"
+    "1,4,Strix,Owl,0.3000,n/a.wav\n2,5,Strix,Owl,0.9000,n/b.wav",
+    "BirdNET R": "filepath,start,end,scientific_name,common_name,confidence,lat,lon,week,model\n"
+    "n/a.wav,1,4,Strix,Owl,0.3,-1,-1,-1,x\nn/b.wav,2,5,Strix,Owl,0.9,-1,-1,-1,x",
+    "BirdNET Kaleidoscope": "INDIR,FOLDER,IN FILE,OFFSET,DURATION,"
+    "scientific_name,common_name,confidence,lat\n"
+    ",n,a.wav,1,3,Strix,Owl,0.3,-1\n,n,b.wav,2,3,Strix,Owl,0.9,-1",
+    "BirdNET Raven": RAVEN + "Common Name\tSpecies Code\tConfidence\tBegin Path\tFile Offset (s)\n"
+    "1\tS\t1\t4\tOwl\towl1\t0.3\tn/a.wav\t1\n2\tS\t62\t65\tOwl\towl1\t0.9\tn/b.wav\t2\n"
+    "3\tS\t120\t123\tnocall\tnocall\t1.0\tn/c.wav\t0",
+    "Raven with no Selection": "Begin Time (s)\tEnd Time (s)\tBegin File\tFile Offset (s)\tSpecies\n"
+    "1\t4\tn/a.wav\t1\tOwl\n62\t65\tn/b.wav\t2\tOwl",
+}
+
+
+@pytest.mark.parametrize("tool", OTHER_TOOLS)
+def test_other_tools_tables(read, tool):
+    file = read(OTHER_TOOLS[tool], reader=read_label_file)
+    expected = label_table([("n/a.wav", 1, 4, "Owl"), ("n/b.wav", 2, 5, "Owl")])
+    assert_frame_equal(timed_events(combine([file]).labels), expected)
+    assert file.detector == ("BirdNET" if "BirdNET" in tool else "")
+
+
+def test_a_textgrid_reads_as_crowsetta_reads_it():
+    import crowsetta
+
+    theirs = crowsetta.example("AVO-maea-basic")
+    expected = [(point.number, point.number, point.mark) for point in theirs[0].points]
+    expected += [(span.xmin, span.xmax, span.text) for tier in theirs[1:] for span in tier if span.text]
+    assert [entry[1:4] for entry in read_label_file(theirs.annot_path).entries] == expected
+
+
+def test_verdicts_part_events_from_rejected_rows(read):
+    rows = "1\tS\t1\t2\tOwl\tyes\n2\tS\t3\t4\tOwl\tNo\n3\tS\t5\t6\tOwl\t\n"
+    combined = combine([read(RAVEN + "Species\tValid\n" + rows, reader=read_label_file)])
+    assert combined.rejected.to_numpy().tolist() == [["day", 3, 4, "Owl"]]
+    assert timed_events(combined.labels).query("event_label == 'Owl'")["onset"].tolist() == [1]
+
+
+def test_soft_labels_on_request(read):
+    file = read("0\t1\tcar\t0.25\n1\t2\tcar\t1.0\n", reader=read_label_file)
+    assert combine([file], soft=True).labels["certainty"].tolist() == [0.25, 1]
+
+
+def test_a_file_with_no_class_is_not_a_class_among_named_ones(read):
+    named, unnamed = read("1\t2\tOwl", "a.txt", read_label_file), read("1\t2\t\n", "b.txt", read_label_file)
+    assert combine([unnamed]).labels["event_label"].tolist() == ["event"]
+    assert combine([named, unnamed]).labels["event_label"].tolist() == ["Owl", "[unsure]"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "is_labels"),
+    [
+        ("Annotation.xml", "<Sequences><Note><Label>0</Label>", True),
+        ("day.eaf", "", True),
+        ("day.xlsx", "PK", True),
+        ("day.txt", "1\t2\tOwl".encode("utf-16"), True),
+        ("day.txt", "1\t2\tOwl".encode("utf-16-le"), True),
+        ("notes.txt", "Recorded at dawn.\n2 owls were heard, and a fox.", False),
+        ("sites.csv", "filename,site,height\na.wav,north,2", False),
+    ],
+)
+def test_unreadable_labels_are_told_from_other_files(read, tmp_path, name, content, is_labels):
+    with pytest.raises(InputError, match="save" if is_labels else None) as raised:
+        read(content, name)
+    assert is_label_file(tmp_path / name)
+    assert isinstance(raised.value, NotLabelsError) != is_labels
 
 
 def test_tags_and_names_alone(read):
@@ -117,6 +205,14 @@ FAULTS = {
     "1;x;Dog\n3;4;Cat": "line 1: offset 'x'",
     RAVEN + "Begin File\tSpecies\n1\tW\t1\t2\ta.wav\tOwl\n2\tW\t11\t12\tb.wav\tOwl": "line 3: .*File Offset",
     CLEAN.encode("cp1252"): "line 5: is not UTF-8",
+    "start,end,call_type\n1,2,hoot": "has no event_label column among",
+    "start,until,label\n1,2,Owl": "has no offset column among",
+    "0.52\t36\n1.04\t38": "could hold offsets or classes",
+    "file,site,start,end,label\na.wav,n,1,2,Owl\na.wav,s,1,2,Owl": "line 3: 'a.wav' has both 'n' and 's'",
+    "start,end,label,correct\n1,2,Owl,Fox": "line 2: correct 'Fox' is not yes, no or empty",
+    RAVEN + "File Offset (s)\tSpecies\n1\tW\t61\t62\t1\tOwl": "line 2: .*Begin Path",
+    HEADER + "a.wav\t1:75\t2:00\tDog": "onset '1:75' is not",
+    textgrid("0 4 <exists> 1", '"IntervalTier" "calls" 0 4 2', '0 1 "Owl"'): "is cut short",
     "Dear diary": "neither a known header",
 }
 

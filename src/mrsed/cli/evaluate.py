@@ -1,23 +1,37 @@
 """`mrsed evaluate`."""
 
 import json
+import math
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from mrsed.cli.columns import aligned
 from mrsed.cli.imports import lasting_imports
+from mrsed.errors import InputError
+from mrsed.metrics.settings import COLLAR_SECONDS, OFFSET_FRACTION
 
 if TYPE_CHECKING:
-    from mrsed.metrics.evaluation import Evaluation
+    from mrsed.metrics.evaluation import EventEvaluation
 
 
 def evaluate(
     reference: Annotated[
-        Path, typer.Argument(help="The true events: TSV, CSV, Audacity, Raven or JAMS, or a folder of them.")
+        Path,
+        typer.Argument(
+            help="The true events: a table, or labels of Audacity, Raven, Praat or JAMS, or a folder."
+        ),
     ],
     estimate: Annotated[Path, typer.Argument(help="The detected events, in any of the same forms.")],
+    collar: Annotated[
+        float,
+        typer.Option(metavar="SECONDS", help="How far an edge may be from the reference's, for event F1."),
+    ] = COLLAR_SECONDS,
+    offset_fraction: Annotated[
+        float,
+        typer.Option(metavar="SHARE", help="An offset may also be off by this share of the event's length."),
+    ] = OFFSET_FRACTION,
     durations: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="A table of filename and duration (seconds). PSDS needs it."),
@@ -28,34 +42,78 @@ def evaluate(
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, with scores from 0 to 1.")] = False,
 ) -> None:
-    """Score detections against reference labels: event, segment and intersection F1, and PSDS."""
+    """Score detections against reference labels: F1, precision, recall, errors of timing, and PSDS."""
+    if not (0 < collar < math.inf and 0 <= offset_fraction <= 1):
+        raise InputError("--collar takes a number of seconds above 0, and --offset-fraction one from 0 to 1")
     with lasting_imports():
-        from mrsed.metrics.evaluation import evaluate_files
+        from mrsed.metrics import evaluation
+        from mrsed.metrics.reference import Reference
 
-    evaluation = evaluate_files(reference, estimate, durations, operating_points)
-    for note in evaluation.notes:
-        typer.echo(f"Note: {note}", err=True)
-    if as_json:
-        typer.echo(json.dumps(evaluation.summary(), indent=1))
+    truth = Reference(reference, durations)
+    point_paths = evaluation.operating_points(operating_points) if operating_points else []
+    found, *points = truth.read_estimates([estimate, *point_paths])
+    events = evaluation.evaluate_events(truth, found, collar, offset_fraction)
+    summary: dict[str, Any] = events.summary()
+    lines = [*_class_table(events), "", *_timing(events, durations is not None)]
+    if points:
+        psds = evaluation.thresholded_psds(truth, points)
+        summary |= {**psds, "psds_kind": "thresholded"}
+        lines += ["", *(f"{name:<20}{value:.4f}  thresholded" for name, value in psds.items())]
     else:
-        typer.echo(_report(evaluation))
+        lines += ["", "Scores are in percent. PSDS needs --operating-points and --durations."]
+    for note in dict.fromkeys(truth.notes):
+        typer.echo(f"Note: {note}", err=True)
+    typer.echo(json.dumps(summary, indent=1) if as_json else "\n".join(lines))
 
 
-def _report(evaluation: "Evaluation") -> str:
-    event, segment, intersection = evaluation.event, evaluation.segment, evaluation.intersection
+def _percents(*scores: float | None) -> list[str]:
+    return ["-" if score is None else f"{100 * score:.1f}" for score in scores]
 
-    def percents(*scores: float | None) -> list[str]:
-        return ["-" if score is None else f"{100 * score:.1f}" for score in scores]
 
-    rows = [["class", "reference", "detected", "matched", "event F1", "segment F1", "intersection F1"]]
+def _class_table(scores: "EventEvaluation") -> list[str]:
+    event, segment, intersection = scores.event, scores.segment, scores.intersection
+    precision, recall = scores.matched_share("Nsys"), scores.matched_share("Nref")
+    titles = ["event F1", "segment F1", "intersection F1", "precision", "recall"]
+    rows = [["class", "reference", "detected", "matched", *titles]]
     for name, counts in event.counts.items():
-        scores = (event.f1[name], segment.f1[name], intersection.f1.get(name))
-        rows.append([name, *map(str, counts.values()), *(percents(*scores) if counts["Nref"] else "---")])
-    totals = (str(sum(column)) for column in zip(*(c.values() for c in event.counts.values()), strict=True))
-    rows.append(["macro", "", "", "", *percents(event.macro_f1, segment.macro_f1, intersection.macro_f1)])
-    rows.append(["micro", *totals, *percents(event.micro_f1, segment.micro_f1, None)])
-
-    psds = [f"{name:<20}{score.value:.4f}" for name, score in evaluation.psds.items()]
-    return "\n".join(
-        [*aligned(rows), "", *(psds or ["F1 is in percent. PSDS needs --operating-points and --durations."])]
+        own = (
+            event.f1[name],
+            segment.f1[name],
+            intersection.f1.get(name),
+            precision[0][name],
+            recall[0][name],
+        )
+        shown = name if name.isprintable() else repr(name)
+        rows.append(
+            [shown, *map(str, counts.values()), *(_percents(*own) if counts["Nref"] else "-" * len(own))]
+        )
+    macro = (event.macro_f1, segment.macro_f1, intersection.macro_f1 if intersection.f1 else None)
+    rows.append(["macro", "", "", "", *_percents(*macro, precision[1], recall[1])])
+    totals = (str(scores.total(count)) for count in ("Nref", "Nsys", "Ntp"))
+    rows.append(
+        ["micro", *totals, *_percents(event.micro_f1, segment.micro_f1, None, precision[2], recall[2])]
     )
+    return aligned(rows)
+
+
+def _timing(scores: "EventEvaluation", has_durations: bool) -> list[str]:
+    edges, collar = scores.edges, f"{1000 * scores.collar:g} ms"
+    if scores.offset_fraction:
+        collar += f"; for offsets, {100 * scores.offset_fraction:g} % of the event's length if that is more"
+    lines = {"Collar": collar}
+    for title, bias, error in (
+        ("Onsets", edges.onset_bias, edges.onset_error),
+        ("Offsets", edges.offset_bias, edges.offset_error),
+    ):
+        if bias is not None and error is not None:
+            lines[title] = (
+                f"bias {1000 * bias:+.1f} ms, median error {1000 * error:.1f} ms (pairs: {edges.edge_pairs})"
+            )
+    if scores.frame_error is not None:
+        span = "" if has_durations else " of the time up to each recording's last event"
+        lines["Frame error"] = f"{100 * scores.frame_error:.2f} %{span}"
+    if scores.edit_rate is not None:
+        lines["Edit distance"] = (
+            f"{scores.edit_distance}, or {100 * scores.edit_rate:.2f} % of the reference's events"
+        )
+    return [f"{title:<15}{text}" for title, text in lines.items()]

@@ -41,9 +41,10 @@ def combine(files: Sequence[LabelFile], classes: Iterable[str] = (), *, soft: bo
         for recording, onset, offset, label, certainty in file.entries:
             if not label and onset is not None:
                 unnamed.append(f"{onset:g} to {offset:g} s of {recording}")
-                row = (recording, onset, offset, UNSURE if has_classes else ONLY_CLASS)
+                label = UNSURE if has_classes else ONLY_CLASS
             else:
-                row = (recording, onset, offset, names[label])
+                label = names[label]
+            row: Row = (recording, onset, offset, label)
             source.setdefault(row, number)
             if soft:
                 if not 0 <= certainty <= 1:

@@ -40,7 +40,7 @@ def _spelling(name: str) -> _Spelling:
     parts = re.split(r"[/\\]", unicodedata.normalize("NFC", name))  # macOS decomposes accents
     folders = (part for part in parts[:-1] if part not in ("", ".", ".."))
     stem, dot, extension = parts[-1].rpartition(".")
-    if stem and (suffix := dot + extension.lower()) in AUDIO_SUFFIXES:
+    if (suffix := dot + extension.lower()) in AUDIO_SUFFIXES:
         return _Spelling((*folders, stem), suffix)
     return _Spelling((*folders, parts[-1]), "")
 

@@ -1,132 +1,148 @@
 """Every score of a user's detections against their reference, from the files as they are."""
 
-import re
-import unicodedata
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from mrsed.core.events import Events, Labels, timed_events
+from mrsed.core.events import Events, IndexedEvents, Labels
+from mrsed.core.folders import is_visible
 from mrsed.errors import InputError
-from mrsed.labels.names import match_names
-from mrsed.labels.reader import is_label_file, own_recording, read_durations, read_user_labels
+from mrsed.labels.reader import is_label_file
 from mrsed.metrics.f1 import ClassScores, event_scores, segment_scores
-from mrsed.metrics.psds import IntersectionF1, Psds, intersection_f1, psds_scores
+from mrsed.metrics.intervals import Intervals
+from mrsed.metrics.psds import IntersectionF1, intersection_f1, psds_scores
+from mrsed.metrics.reference import Reference
+from mrsed.metrics.timing import MAX_SEQUENCE, EdgeErrors, edge_errors, edit_distance, frame_error
+from mrsed.metrics.unannotated import AnnotatedTime, Unannotated, annotated_only
 
 
 @dataclass(frozen=True)
-class Evaluation:
+class EventEvaluation:
+    collar: float
+    offset_fraction: float
     event: ClassScores
     segment: ClassScores
     intersection: IntersectionF1
-    psds: dict[str, Psds]  # empty without operating points
-    notes: list[str]  # what the user should know about how the files were understood
+    edges: EdgeErrors
+    frame_error: float | None
+    edit_distance: int | None
+
+    def total(self, count: str) -> int:
+        return sum(counts[count] for counts in self.event.counts.values())
+
+    def matched_share(self, count: str) -> tuple[dict[str, float], float, float]:
+        """Precision of "Nsys" and recall of "Nref": by class, macro and micro; 0 where undefined."""
+        counts = self.event.counts
+        shares = {name: each["Ntp"] / max(each[count], 1) for name, each in counts.items()}
+        macro = float(np.mean([shares[name] for name in counts if counts[name]["Nref"]]))
+        return shares, macro, self.total("Ntp") / max(self.total(count), 1)
+
+    @property
+    def edit_rate(self) -> float | None:
+        return None if self.edit_distance is None else self.edit_distance / self.total("Nref")
 
     def summary(self) -> dict[str, Any]:
+        _, macro_precision, micro_precision = self.matched_share("Nsys")
+        _, macro_recall, micro_recall = self.matched_share("Nref")
         return {
             "event_f1_macro": self.event.macro_f1,
             "event_f1_micro": self.event.micro_f1,
             "segment_f1_macro": self.segment.macro_f1,
             "segment_f1_micro": self.segment.micro_f1,
             "event_counts": self.event.counts,
-            **{name: psds.value for name, psds in self.psds.items()},
             "intersection_f1_macro": self.intersection.macro_f1,
+            "event_precision_macro": macro_precision,
+            "event_precision_micro": micro_precision,
+            "event_recall_macro": macro_recall,
+            "event_recall_micro": micro_recall,
+            "collar": self.collar,
+            "offset_fraction": self.offset_fraction,
+            **asdict(self.edges),
+            "frame_error": self.frame_error,
+            "edit_distance": self.edit_distance,
+            "edit_rate": self.edit_rate,
         }
 
 
-def evaluate_files(
-    reference_path: Path, estimate_path: Path, durations_path: Path | None, points_folder: Path | None
-) -> Evaluation:
-    """The recordings that are scored are those of the reference."""
-    if points_folder and not durations_path:
+def evaluate_events(
+    reference: Reference, estimate: Events, collar: float, offset_fraction: float
+) -> EventEvaluation:
+    """Of an estimate that `reference` has read. Its notes gain what was left out."""
+    truth, found = annotated_only(reference.labels, estimate)
+    pieces = annotated_only(reference.labels, estimate, cut=True)
+    if not (known := set(truth["event_label"][truth["onset"].notna()].unique())):
+        raise InputError(f"{reference.path}: all its events lie in spans that are not annotated")
+    if any(left := (len(reference.events) - truth["onset"].count(), len(estimate) - len(found))):
+        reference.notes.append(
+            f"events in spans that are not annotated are not scored: "
+            f"{left[0]} of the reference, {left[1]} detected"
+        )
+    names, classes = reference.recordings, sorted({*known, *found["event_label"].unique()})
+    if unknown := ", ".join(repr(name) for name in classes if name not in known):
+        reference.notes.append(f"classes that the reference lacks count in the micro scores only: {unknown}")
+
+    last = pd.concat([reference.events, estimate]).groupby("filename")["offset"].max()
+    seconds = reference.durations or last.reindex(names, fill_value=0.0).to_dict()
+    whole = Intervals(
+        np.arange(len(names)), np.zeros(len(names)), np.array([seconds[name] for name in names])
+    )
+    rows, start, end = whole.without(Unannotated(reference.labels, names, classes).of_all_classes)
+
+    def indexed(tables: Sequence[Labels]) -> tuple[IndexedEvents, IndexedEvents]:
+        first, second = (IndexedEvents.from_table(table, names, classes) for table in tables)
+        return first, second
+
+    events = indexed((truth, found))
+    if (edits := edit_distance(*events, len(names))) is None:
+        reference.notes.append(
+            f"no edit distance is given, since a recording has over {MAX_SEQUENCE:,} events"
+        )
+    has_lengths = (truth["offset"] > truth["onset"]).any()
+    return EventEvaluation(
+        collar,
+        offset_fraction,
+        event_scores(truth, found, classes, collar, offset_fraction),
+        segment_scores(_lasting(pieces[0]), _lasting(pieces[1]), classes),
+        intersection_f1(truth, found, seconds),
+        edge_errors(*events, len(classes), collar),
+        frame_error(*indexed(pieces), len(classes), Intervals(rows, start, end)) if has_lengths else None,
+        edits,
+    )
+
+
+def _lasting(events: Events) -> Events:
+    """An instant on the border of two segments belongs to the later one; sed_eval would give it neither."""
+    return events.assign(offset=np.maximum(events["offset"], events["onset"] + 1e-9))
+
+
+def thresholded_psds(reference: Reference, operating_points: Sequence[Events]) -> dict[str, float]:
+    time = _annotated_time(reference)
+    truth = annotated_only(reference.labels, operating_points[0])[0]
+    points = [time.close_up(annotated_only(reference.labels, events)[1]) for events in operating_points]
+    return {
+        name: psds.value for name, psds in psds_scores(time.close_up(truth), points, time.durations).items()
+    }
+
+
+def _annotated_time(reference: Reference) -> AnnotatedTime:
+    if not reference.durations:
         raise InputError(
             "PSDS counts false positives an hour, so it needs the recordings' lengths: add --durations FILE, "
             "a table with the columns filename and duration (in seconds)"
         )
-    reference = _Reference(reference_path)
-    estimate = reference.read_estimate(estimate_path)
-    points = [reference.read_estimate(path) for path in _operating_points(points_folder)]
-    if durations_path:
-        durations = reference.read_durations(durations_path)
-    else:
-        # Intersection F1 uses a duration only to leave out detections that begin after it.
-        durations = (
-            pd.concat([reference.labels, estimate]).groupby("filename")["offset"].max().dropna().to_dict()
-        )
-
-    classes = sorted({*reference.classes, *estimate["event_label"]})
-    if unknown := [name for name in classes if name not in reference.classes]:
-        names = ", ".join(map(repr, unknown))
-        reference.notes.append(f"classes that the reference lacks count in the micro scores only: {names}")
-    return Evaluation(
-        event_scores(reference.labels, estimate, classes),
-        segment_scores(reference.labels, estimate, classes),
-        intersection_f1(reference.labels, estimate, durations),
-        psds_scores(reference.labels, points, durations) if points else {},
-        list(dict.fromkeys(reference.notes)),
-    )
+    return AnnotatedTime(reference.labels, reference.durations)
 
 
-class _Reference:
-    """Reads the other files in its own terms."""
-
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.labels = _strong_labels(path)
-        self.recordings = list(self.labels["filename"].unique())
-        self.classes = set(timed_events(self.labels)["event_label"])
-        self.notes: list[str] = []
-        if not self.classes:
-            raise InputError(f"{path}: holds no events to score against")
-
-    def read_estimate(self, path: Path) -> Events:
-        labels = _strong_labels(path)
-        if self.recordings == [own_recording(self.path)] and set(labels["filename"]) == {own_recording(path)}:
-            if own_recording(path) != self.recordings[0]:
-                self.notes.append("the files name no recording, so they are taken to describe the same one")
-            labels["filename"] = self.recordings[0]
-        names = match_names(labels["filename"].unique(), self.recordings, path, str(self.path))
-        events = timed_events(labels.assign(filename=labels["filename"].map(names).astype(str)))
-        plain = {_letters(name): name for name in self.classes}
-        for name in sorted(set(events["event_label"].unique()) - self.classes):
-            if _letters(name) in plain:
-                raise InputError(f"{path}: class {name!r} is spelt {plain[_letters(name)]!r} in {self.path}")
-        return events
-
-    def read_durations(self, path: Path) -> dict[str, float]:
-        durations = read_durations(path)
-        names = match_names(self.recordings, durations, self.path, str(path))
-        if unused := len(durations) - len(names):
-            self.notes.append(
-                f"{path}: recordings that the reference lacks are not scored ({unused} of them)"
-            )
-        return {recording: durations[name] for recording, name in names.items()}
-
-
-def _strong_labels(path: Path) -> Labels:
-    labels = read_user_labels(path)
-    tags = labels[labels["onset"].isna() & (labels["event_label"] != "")]
-    if len(tags):
-        filename, label = tags.iloc[0][["filename", "event_label"]]
-        raise InputError(f"{path}: {label!r} in {filename!r} has no onset and offset, so it cannot be scored")
-    return labels
-
-
-def _operating_points(folder: Path | None) -> list[Path]:
+def operating_points(folder: Path) -> list[Path]:
     """A label file for each, or a folder of them. An archive may have left one folder round them all."""
-    if folder is None:
-        return []
     if not folder.is_dir():
         raise InputError(f"{folder}: is not a folder; --operating-points takes one, with a file a threshold")
-    entries = sorted(path for path in folder.iterdir() if not path.name.startswith((".", "__MACOSX")))
+    entries = sorted(path for path in folder.iterdir() if is_visible(path.name))
     points = [path for path in entries if path.is_dir() or is_label_file(path)]
     if not points:
         raise InputError(f"{folder}: holds no label files")
-    return _operating_points(points[0]) if len(points) == 1 and points[0].is_dir() else points
-
-
-def _letters(name: str) -> str:
-    """What is left of a class's name without case, spaces, hyphens and underscores."""
-    return re.sub(r"[-_\s]", "", unicodedata.normalize("NFC", name).casefold())
+    return operating_points(points[0]) if len(points) == 1 and points[0].is_dir() else points

@@ -74,7 +74,10 @@ def event_scores(
 
     # Each piece poses as a class, which keeps its events apart from the others'.
     calls = _calls(both.label, call, piece, both.onset, both.offset, is_estimate)
-    parameters = EVENT_PARAMETERS | {"t_collar": collar, "percentage_of_length": offset_fraction}
+    parameters = EVENT_PARAMETERS | {
+        "t_collar": float(collar),
+        "percentage_of_length": float(offset_fraction),
+    }
     return _scores(partial(_sed_eval().EventBasedMetrics, [], **parameters), calls, classes)
 
 

@@ -19,7 +19,7 @@ _NEIGHBOURS = 4  # on each side
 class EdgeErrors:
     """In seconds, or None with no pairs. A bias is the median of detected minus true; an error, its size."""
 
-    pairs: int
+    edge_pairs: int
     onset_bias: float | None = None
     onset_error: float | None = None
     offset_bias: float | None = None
