@@ -109,6 +109,10 @@ rule export_detector:
     resources:
         **SMALL_NEEDS,
     params:
-        **step("models.export_detector", name="{experiment}/{system}/run{run}"),
+        **step(
+            "models.export_detector",
+            name="{experiment}/{system}/run{run}",
+            fusion=lambda wc: PLAN.system(wc.system).fusion,
+        ),
     shell:
         RUN

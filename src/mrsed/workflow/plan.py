@@ -13,7 +13,7 @@ from mrsed.corpora.desed.settings import DesedCorpus
 from mrsed.corpora.folder.settings import FolderCorpus
 from mrsed.corpora.settings import CorpusSettings
 from mrsed.corpora.synthesis.settings import SoundbankCorpus
-from mrsed.decoding.settings import DecoderSettings
+from mrsed.decoding.settings import DecoderSettings, Fusion
 from mrsed.errors import InputError
 from mrsed.features.settings import FrontEnd, Resolution
 from mrsed.model.settings import NetworkSettings
@@ -63,6 +63,12 @@ class Model(Settings):
 class System(Settings):
     members: Annotated[tuple[Name, ...], Field(min_length=1)]  # models; a repeat is trained with another seed
     decoder: Name = "paper"
+    fusion: Fusion = Fusion()
+
+    @model_validator(mode="after")
+    def _weighs_each_member(self) -> Self:
+        self.fusion.weights_of(len(self.members))
+        return self
 
 
 class Place(NamedTuple):

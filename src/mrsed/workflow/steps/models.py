@@ -20,7 +20,7 @@ from mrsed.core.settings import departures
 from mrsed.core.tsv import write_tsv
 from mrsed.corpora.settings import TRAINING_SPLITS
 from mrsed.corpora.synthesis.settings import locate
-from mrsed.decoding.settings import Decoder
+from mrsed.decoding.settings import Decoder, Fusion
 from mrsed.detector.detector import Detector
 from mrsed.errors import InputError
 from mrsed.features.cache import FeatureCache
@@ -140,7 +140,9 @@ def predict(model: Path, holds_out: int, clips: Path, features: Path | None, sco
         write_scores(scores, score_recordings(network, FeatureCache(features), unheard, device))
 
 
-def export_detector(name: str, models: list[Path], decoder: Path, about: Path, detector: Path) -> None:
+def export_detector(
+    name: str, fusion: Fusion, models: list[Path], decoder: Path, about: Path, detector: Path
+) -> None:
     """Packs a system's models and its decoder into one self-contained file."""
     members = [storage.load(path, "model") for path in models]
     provenance = {
@@ -149,7 +151,9 @@ def export_detector(name: str, models: list[Path], decoder: Path, about: Path, d
         "members": [member["provenance"] for member in members],
     }
     networks = [storage.rebuild(member["network"]) for member in members]
-    Detector(networks, Decoder.model_validate(read_json(decoder)), provenance, Device()).save(detector)
+    Detector(networks, Decoder.model_validate(read_json(decoder)), provenance, Device(), fusion).save(
+        detector
+    )
 
 
 def sample(clips: Clips) -> Clips:
