@@ -31,7 +31,7 @@ def test_many_events_in_a_recording(kind, score, seconds):
     assert score(reference, estimate, CLASSES).counts == expected
 
 
-@pytest.mark.parametrize(("collar", "fraction"), [(0.01, 0), (0.5, 0.5)])
+@pytest.mark.parametrize(("collar", "fraction"), [(0.01, 0.0), (0.5, 0.5)])
 def test_another_collar_gives_sed_evals_counts(collar, fraction):
     random = np.random.default_rng(0)
     spans = random.uniform(2, 30, (60, 1)) + np.array([0, 2]) + random.normal(0, collar / 2, (2, 60, 2))

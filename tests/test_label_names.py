@@ -12,6 +12,7 @@ RECORDINGS = [
     "Y1_0.000_10.000.wav",
     "cafe\u0301.flac",
     "own",
+    "audio/train/weak/clip.wav",
 ]
 
 
@@ -27,6 +28,7 @@ def match(*names):
         ("C:\\data\\south\\dawn.wav", "south/dawn.wav"),
         ("north_labels/dawn", "north/dawn.wav"),
         ("south/annotations/dawn", "south/dawn.wav"),
+        ("metadata/train/clip.wav", "audio/train/weak/clip.wav"),
         ("dusk.wav", "north/dusk.WAV"),
         ("Y1_0.000_10.000", "Y1_0.000_10.000.wav"),
         ("labels/Y1_0.000_10.000", "Y1_0.000_10.000.wav"),

@@ -213,6 +213,7 @@ FAULTS = {
     RAVEN + "File Offset (s)\tSpecies\n1\tW\t61\t62\t1\tOwl": "line 2: .*Begin Path",
     HEADER + "a.wav\t1:75\t2:00\tDog": "onset '1:75' is not",
     textgrid("0 4 <exists> 1", '"IntervalTier" "calls" 0 4 2', '0 1 "Owl"'): "is cut short",
+    CLEAN + "Total\t3.5\t16.75": "line 6: is a row of totals",
     "Dear diary": "neither a known header",
 }
 

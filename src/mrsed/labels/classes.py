@@ -8,16 +8,16 @@ from collections.abc import Iterable
 from mrsed.errors import some
 
 # Between digits a separator counts, since 1-12 is not 11-2.
-_IGNORED = re.compile(r'"|(?<!\d)[-_\s]|[-_\s](?!\d)')
+_IGNORED = re.compile(r'"|\.$|(?<!\d)[-_\s]|[-_\s](?!\d)')
 _LONGEST_CODE = 2
 
 
 def class_key(name: str) -> str:
-    """The same for names that differ only in case, spaces, hyphens, underscores or quotation marks.
+    """The same for names that differ only in case, spaces, hyphens, underscores, quotes or a last full stop.
 
     Codes of one or two letters must agree exactly, since the syllables `a` and `A` are two classes.
     """
-    letters = unicodedata.normalize("NFC", name).strip('"')
+    letters = unicodedata.normalize("NFKC", name).strip('"')
     key = _IGNORED.sub("", letters)
     return key.casefold() if len(key) > _LONGEST_CODE else letters
 

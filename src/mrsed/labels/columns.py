@@ -60,7 +60,7 @@ def find_sheet(path: Path, text: str) -> Sheet:
         return _headerless(path, text)
     titles = list(map(plain_name, sheet.header))
     if "notated path" in titles:  # crowsetta numbers its annotations
-        sheet.header = [f"{cell} number" if cell == "annotation" else cell for cell in sheet.header]
+        sheet.header = [f"{cell} number" if cell.lower() == "annotation" else cell for cell in sheet.header]
     # Raven never quotes, and programs that quote every text quote the header too.
     sheet.quoted = not (
         "selection" in titles and sheet.delimiter == "\t" and '"Selection"' not in text[:1000]
@@ -69,7 +69,7 @@ def find_sheet(path: Path, text: str) -> Sheet:
 
 
 def _headerless(path: Path, text: str) -> Sheet:
-    opening = list(opening_rows(text))
+    opening = opening_rows(text)
     for layouts, (_, delimiter, cells) in product((_SPANS, _ONSETS), opening):
         kinds = "".join("n" if is_time(cell) else "a" if _is_recording(cell) else "t" for cell in cells)
         header = next((header for pattern, header in layouts.items() if re.match(pattern, kinds)), None)

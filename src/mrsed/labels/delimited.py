@@ -1,7 +1,7 @@
 """Labels in delimited text: DCASE's TSV, CSV, and the tables of Raven, Audacity, BirdNET, DAS and others."""
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 from mrsed.core.events import COLUMNS, Row  # noqa: F401
@@ -44,6 +44,7 @@ class _Table:
         self._titles = {role: plain_name(sheet.header[index]) for role, index in roles.items()}
         self._path = [roles[role] for role in ("parent_folder", "folder") if role in roles]
         self._name = cache(self._checked_name)
+        self._notes: list[str] = []
         self._seen: dict[tuple[int, str], str] = {}
         self._is_sequence = self._titles.get("filename", "").startswith("begin ") or "selection" in roles
         self._is_das = self._titles.get("event_label") == "name" and "filename" not in roles
@@ -67,7 +68,7 @@ class _Table:
                     selections.add(key)
                 entries.append(entry)
 
-        entries, notes = by_verdict[True], []
+        entries, notes = by_verdict[True], self._notes[:3]
         if unjudged := by_verdict[None]:
             notes.append(f"rows with no verdict are left out ({len(unjudged)} of them)")
             entries += [(name, None, None, "", 1.0) for name in dict.fromkeys(each[0] for each in unjudged)]
@@ -105,10 +106,13 @@ class _Table:
                 return [(filename, None, None, "", 1.0)]
             if self._has_both_names:  # its other tables give the common name a column of its own
                 label = label.split(", ", 1)[-1]
-        if self._is_das and onset.lower() in ("", "nan"):  # a class that has no events here
+        if self._is_das and onset.lower() in ("", "nan"):
+            self._notes.append(f"line {self._sheet.line} has no start, so it only declares a class")
             return []
         if not onset and "filename" in roles and not ("offset" in roles and cells[roles["offset"]]):
             return [(filename, None, None, tag, certainty) for tag in self._tags(cells, label)]
+        if not label and filename.lower() in ("total", "sum") and "filename" in roles:
+            raise self._sheet.error("is a row of totals; remove it")
         start, end = self._times(cells, onset, filename)
         return [(filename, start, end, self._name(label, "class"), certainty)]
 
@@ -169,6 +173,7 @@ class _Table:
         return _VERDICTS[cell]
 
 
+@lru_cache(maxsize=1 << 14)
 def _certainty(cell: str) -> float:
     """A word, such as "high", or an empty cell is a label like any other."""
     number = cell.removesuffix("%").rstrip()

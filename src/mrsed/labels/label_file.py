@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from itertools import chain
+from operator import itemgetter
 from pathlib import Path
 from typing import Self, TypeAlias
 
@@ -34,7 +36,7 @@ class LabelFile:
     unread_column: str = ""  # one that could tell recordings apart, where no column is known to
 
     def recordings(self) -> list[str]:
-        return list(dict.fromkeys(entry[0] for entry in (*self.entries, *self.rejected)))
+        return list(dict.fromkeys(map(itemgetter(0), chain(self.entries, self.rejected))))
 
     def renamed(self, recordings: Mapping[str, str]) -> Self:
         """With its recordings under these names, and without those that are not listed."""

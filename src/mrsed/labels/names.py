@@ -14,6 +14,7 @@ from mrsed.errors import InputError
 from mrsed.labels.label_file import LabelFile
 
 _NAMES_COMPARED = 20_000  # bounds the search for a similar spelling
+_ABSOLUTE = re.compile(r"(\w:)?[/\\]")
 # Words in a folder's name that say what kind of file it holds, and not where that was recorded.
 _KIND_OF_FILE = re.compile(
     r"(audio|wav|flac|sound|recording|clip|file|label|annotation|selection|table|textgrid|txt|csv|tsv|jam|raven"
@@ -26,7 +27,9 @@ class _Spelling(NamedTuple):
     extension: str
 
     def is_within(self, other: "_Spelling") -> bool:
-        return other.parts[-len(self.parts) :] == self.parts and self.extension in ("", other.extension)
+        """Whether it is the other with folders or the extension left out."""
+        rest = iter(other.parts)
+        return all(part in rest for part in self.parts) and self.extension in ("", other.extension)
 
     def by_place(self) -> "_Spelling":
         """`labels/north/a` and `north_audio/a` are both `north/a`."""
@@ -48,7 +51,7 @@ def _spelling(name: str) -> _Spelling:
 def placed(name: str, folders: Sequence[str]) -> str:
     """A name in a label file within `folders`, as seen from above those."""
     first, *rest = re.split(r"[/\\]", name)
-    if rest and (not first or first.endswith(":")):  # an absolute path
+    if _ABSOLUTE.match(name):
         return name
     kept = list(folders[: folders.index(first)] if rest and first in folders else folders)
     while name.startswith(("../", "..\\")):
@@ -88,9 +91,15 @@ class _Index:
                 return found
         return []
 
+    def below(self, spelling: _Spelling) -> list[str]:
+        """Those with other folders in between, as `train/weak/a.wav` is below `train/a.wav`."""
+        return [
+            r for r in self._ending.get(spelling.parts[-1:], []) if spelling.is_within(self._spellings[r])
+        ]
+
 
 class Recordings:
-    """Known recordings. Either side may leave out the extension and leading folders, but no folder differs.
+    """Known recordings. Either side may leave out the extension and folders, but no folder may differ.
 
     For messages, `among` says where they are.
     """
@@ -110,7 +119,10 @@ class Recordings:
     def candidates(self, name: str) -> list[str]:
         if name in self._spellings:
             return [name]
-        return self._by_path.find(_spelling(name)) or self._by_place.find(_spelling(name).by_place())
+        if found := self._by_path.find(_spelling(name)):
+            return found
+        place = _spelling(name).by_place()
+        return self._by_place.find(place) or self._by_place.below(place)
 
     def match(self, names: Iterable[str], source: Path, hint: str = "") -> dict[str, str]:
         """Map each name in the file `source` to one recording."""
@@ -160,10 +172,10 @@ def _may_share(name: str, other: str, recording: str) -> bool:
     first, second, whole = (_spelling(each).by_place() for each in (name, other, recording))
     if len({first.extension, second.extension} - {""}) > 1:
         return False
+    if first.parts == second.parts or (first.is_within(whole) and second.is_within(whole)):
+        return True
     shorter, longer = sorted((first.parts, second.parts), key=len)
-    is_absolute = any(re.match(r"[/\\]|\w:", each) for each in (name, other))
-    is_known = is_absolute or len(longer) <= len(whole.parts)
-    return shorter == longer or (is_known and longer[-len(shorter) :] == shorter)
+    return longer[-len(shorter) :] == shorter and any(_ABSOLUTE.match(each) for each in (name, other))
 
 
 def match_names(names: Iterable[str], recordings: Iterable[str], source: Path, among: str) -> dict[str, str]:

@@ -62,16 +62,15 @@ def _cells(row: Sequence[str]) -> list[str]:
     return cells
 
 
-def opening_rows(text: str) -> Iterator[tuple[int, str, list[str]]]:
-    """The first lines, numbered, as each delimiter would split them."""
-    lines = io.StringIO(text[: csv.field_size_limit()], newline="").readlines()
-    for number, line in enumerate(lines[:_OPENING_LINES], 1):
-        for delimiter in DELIMITERS:
-            yield (
-                number,
-                delimiter,
-                _cells(next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))),
-            )
+def opening_rows(text: str) -> list[tuple[int, str, list[str]]]:
+    """The first lines, numbered, as each delimiter that they hold would split them."""
+    lines = io.StringIO(text[: csv.field_size_limit()], newline="").readlines()[:_OPENING_LINES]
+    delimiters = [each for each in DELIMITERS if each == "\t" or any(each in line for line in lines)]
+    return [
+        (number, delimiter, _cells(next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))))
+        for number, line in enumerate(lines, 1)
+        for delimiter in delimiters
+    ]
 
 
 @dataclass
@@ -116,9 +115,10 @@ class Sheet:
                 is_comment = len(cells) == 1 and cells[0].startswith(("# ", "```"))
                 if cells and cells != self.header and not is_comment:
                     if len(cells) > width:
+                        remedy = "put quotes round any cell that holds" if self.quoted else "no cell may hold"
                         raise self.error(
                             f"has {len(cells)} cells for {width} columns ({', '.join(self.header)}); "
-                            f"put quotes round any cell that holds {self.delimiter!r}"
+                            f"{remedy} {self.delimiter!r}"
                         )
                     yield cells + [""] * (width - len(cells))
                 self.line = skipped + reader.line_num + 1
