@@ -1,12 +1,7 @@
-import numpy as np
-import pandas as pd
 import pytest
 from made_results import Made
 from scipy.stats import binom
 
-from mrsed.core.events import IndexedEvents, label_table
-from mrsed.metrics.psds import psds_scores
-from mrsed.results.psds_counts import PsdsCounts
 from mrsed.results.sidecar import read_sidecar
 from mrsed.results.tables.show import readable
 
@@ -53,46 +48,3 @@ def test_one_clip_gives_no_interval(tmp_path):
     made = Made(tmp_path, ["Dog"])
     made.split("validation", DOGS[:1])
     assert "two clips" in read_sidecar(made.build("table4_differences")).left_out
-
-
-@pytest.mark.parametrize("seed", range(2))
-def test_weighted_psds_equals_psds_eval_on_repeated_clips(seed):
-    random = np.random.default_rng(seed)
-    names, classes = [str(number) for number in range(12)], ["A", "B", "C", "never"]
-    durations = random.uniform(30, 90, len(names))
-
-    def drawn(count, labels):
-        onsets = random.uniform(0, 20, count)
-        offsets = onsets + random.uniform(0.2, 4, count)
-        return label_table(
-            zip(random.choice(names, count), onsets, offsets, random.choice(labels, count), strict=True)
-        )
-
-    def jittered(events):
-        shift = random.uniform(0, 0.7, len(events))
-        return events.assign(onset=events["onset"] + shift, offset=events["offset"] + shift)
-
-    def repeated(events):
-        copies = [
-            events[events["filename"] == name].assign(filename=f"{name}.{copy}")
-            for name, weight in zip(names, weights, strict=True)
-            for copy in range(weight)
-        ]
-        return pd.concat(copies, ignore_index=True)
-
-    truth = drawn(60, classes[:3])
-    points = [pd.concat([jittered(truth[:count]), drawn(count, classes)]) for count in (0, 10, 25, 40, 60)]
-    weights = random.multinomial(len(names), np.full(len(names), 1 / len(names)))
-    seconds = {
-        f"{name}.{copy}": duration
-        for name, duration, weight in zip(names, durations, weights, strict=True)
-        for copy in range(weight)
-    }
-    expected = psds_scores(repeated(truth), [repeated(events) for events in points], seconds)
-
-    reference, *found = (IndexedEvents.from_table(each, names, classes) for each in (truth, *points))
-    ours = PsdsCounts(reference, found, durations, len(classes)).psds(weights[None].astype(float))
-    assert {name: values[0] for name, values in ours.items()} == pytest.approx(
-        {name: psds.value for name, psds in expected.items()}
-    )
-    assert len({psds.value for psds in expected.values()}) == 5

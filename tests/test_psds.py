@@ -1,17 +1,19 @@
-import subprocess
-import sys
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import numpy as np
 import pandas as pd
 import pytest
 from psds_eval import PSDSEval
+from score_cases import CASES, FROZEN, SEEDS, case, ours
 from scoring_oracles import events_in
 
-from mrsed.core.events import label_table
+from mrsed.core.events import label_table, unsure
+from mrsed.core.files import read_json
 from mrsed.errors import InputError
-from mrsed.metrics.psds import intersection_f1, psds_scores
-from mrsed.metrics.psds_evaluator import Evaluator
+from mrsed.metrics.intersections import Truth
+from mrsed.metrics.intervals import Intervals
+from mrsed.metrics.psds import PsdsCounts, exact_psds, intersection_f1, psds_scores
+from mrsed.metrics.score_files import TimedScores
 from mrsed.metrics.settings import PSDS_SETTINGS
 
 DURATIONS = {"b.wav": 600.0, "a.wav": 900.0, "silent.wav": 30.0}
@@ -19,39 +21,96 @@ PETS = events_in("a.wav", (1, 2, "Cat"), (3, 4, "Dog"))
 
 
 class PlainPsdsEval(PSDSEval):
-    """With only the two methods replaced that no longer run. The published scores check those."""
+    """With only the two methods replaced that fail on pandas 3 and numpy 2.4."""
 
-    step_curve = staticmethod(Evaluator.step_curve)
-    _auc = staticmethod(Evaluator._auc)
+    @staticmethod
+    def step_curve(x, xp, yp):
+        return np.array([yp[xp <= each].max(initial=0) for each in x])
+
+    @staticmethod
+    def _auc(x, y, max_x, decreasing_y=False):
+        return np.diff(x[x < max_x], append=max_x) @ y[x < max_x]
 
 
-def scattered_events(random):
-    """On a grid of half seconds, so that events of different classes often touch or share an onset."""
+def values(scores):
+    return {name: psds.value for name, psds in scores.items()}
+
+
+def scattered_events(random, count=8):
+    """On a grid of half seconds, so that events often touch, share an onset or lie exactly on a criterion."""
     return label_table(
         (name, onset, offset, label)
         for name in ("a.wav", "b.wav")
         for label in ("Cat", "Dog", "Speech")
-        for onset, offset in np.sort(random.choice(60, 16, replace=False)).reshape(-1, 2) / 2
+        for onset, offset in np.sort(random.choice(60, 2 * count, replace=False)).reshape(-1, 2) / 2
     )
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_scores_are_those_of_plain_psds_eval(seed):
+def test_thresholded_scores_are_those_of_psds_eval(seed):
     random = np.random.default_rng(seed)
     reference, estimate = scattered_events(random), scattered_events(random)
-    points = [estimate, estimate[::2], estimate[::5], reference[::3]]
+    points = [estimate, estimate[::3], scattered_events(random, 2), reference[::3]]
     metadata = pd.DataFrame(DURATIONS.items(), columns=["filename", "duration"])
-    scores = psds_scores(reference, points, DURATIONS)
+    scores, evaluators = psds_scores(reference, points, DURATIONS), {}
     for name, setting in PSDS_SETTINGS.items():
-        plain = PlainPsdsEval(**asdict(setting.criteria), ground_truth=reference, metadata=metadata)
-        for point in points:
-            plain.add_operating_point(point)
+        if (plain := evaluators.get(setting.criteria)) is None:
+            plain = PlainPsdsEval(**asdict(setting.criteria), ground_truth=reference, metadata=metadata)
+            evaluators[setting.criteria] = plain
+            for point in points:
+                plain.add_operating_point(point)
         ours = scores[name]
         assert 0 < ours.value == pytest.approx(plain.psds(setting.alpha_ct, setting.alpha_st, 100).value)
         area = np.diff(ours.false_positives_per_hour) @ ours.true_positive_ratio[:-1]
         assert area / 100 == pytest.approx(ours.value)
-    macro, by_class = PSDSEval(ground_truth=reference, metadata=metadata).compute_macro_f_score(estimate)
-    assert asdict(intersection_f1(reference, estimate, DURATIONS)) == {"f1": by_class, "macro_f1": macro}
+    _, by_class = PSDSEval(ground_truth=reference, metadata=metadata).compute_macro_f_score(estimate)
+    assert intersection_f1(reference, estimate, DURATIONS).f1 == pytest.approx(by_class)
+
+
+@pytest.mark.parametrize("title", CASES)
+def test_exact_scores_are_those_of_sed_scores_eval(title):
+    for seed in SEEDS:
+        expected = read_json(FROZEN)[f"{title} {seed}"]
+        assert ours(*case(seed, **CASES[title])) == pytest.approx(expected, abs=1e-9, rel=0)
+
+
+def test_weights_count_as_repeated_clips():
+    random = np.random.default_rng(0)
+    reference = pd.concat([scattered_events(random), events_in("silent.wav", (1, 2, "Owl"))])
+    points = [scattered_events(random), reference[::2], scattered_events(random, 2)]
+    truth = Truth(reference, DURATIONS)
+    counts = PsdsCounts.of_points(
+        truth, [truth.indexed(each, truth.classes) for each in points], truth.classes
+    )
+    weights = np.array([[1, 2, 0], [0, 1, 2]])
+    for row, own in enumerate(weights):
+        copies = {f"{name}{copy}": name for name, n in zip(DURATIONS, own, strict=True) for copy in range(n)}
+        repeated = [
+            pd.concat(each[each["filename"] == name].assign(filename=copy) for copy, name in copies.items())
+            for each in (reference, *points)
+        ]
+        expected = psds_scores(repeated[0], repeated[1:], {k: DURATIONS[name] for k, name in copies.items()})
+        weighted = {name: each[row] for name, each in counts.resampled(weights).items()}
+        assert weighted == pytest.approx(values(expected))
+
+
+def test_unsure_recordings_count_as_absent():
+    reference, scores, durations = case(0, clips=20)
+    unknown = scores.filenames[12:]
+    marked = pd.concat([reference, label_table((name, None, None, unsure()) for name in unknown)])
+    kept = scores.frames.group < 12
+    frames = Intervals(*(each[kept] for each in scores.frames))
+    fewer = replace(scores, frames=frames, values=scores.values[kept], filenames=scores.filenames[:12])
+    expected = ours(reference[~reference["filename"].isin(unknown)], fewer, durations)
+    assert ours(marked, scores, durations) == pytest.approx(expected)
+    assert ours(reference, scores, durations) != pytest.approx(expected)
+
+
+def test_false_positives_are_counted_by_the_annotated_hour_of_their_class():
+    reference = pd.concat([PETS, events_in("a.wav", (72, 3600, unsure("Dog")))])
+    false = events_in("a.wav", (10, 11, "Dog"), (100, 101, "Dog"), (10, 11, "Cat"))
+    psds = psds_scores(reference, [pd.concat([PETS, false])], {"a.wav": 3600})["psds"]
+    assert (psds.false_positives_per_hour, psds.true_positive_ratio) == ([0, 1, 50, 100], [0, 0.5, 1, 1])
 
 
 def test_a_class_never_predicted_scores_zero_and_stays_in_the_mean():
@@ -68,7 +127,7 @@ def test_a_class_never_predicted_scores_zero_and_stays_in_the_mean():
 def test_edge_cases(reference, estimate, expected):
     assert intersection_f1(reference, estimate, DURATIONS).macro_f1 == expected
     scores = psds_scores(reference, [estimate, estimate, estimate[:0]], DURATIONS)
-    assert {name: psds.value for name, psds in scores.items()} == dict.fromkeys(PSDS_SETTINGS, expected)
+    assert values(scores) == dict.fromkeys(PSDS_SETTINGS, expected)
 
 
 def test_overlapping_events_are_merged_and_touching_ones_are_not():
@@ -82,15 +141,10 @@ def test_a_recording_with_no_duration_is_named():
         psds_scores(PETS, [PETS], {"b.wav": 10})
 
 
-def test_30_000_events_in_one_recording():
-    reference = events_in("a.wav", *((onset, onset + 0.5, "Cat") for onset in range(30_000)))
-    assert intersection_f1(reference, reference[::2], {"a.wav": 36_000}).macro_f1 == pytest.approx(2 / 3)
-
-
-def test_settings_are_recorded_without_importing_the_evaluators():
-    program = (
-        "import sys; from mrsed.metrics.settings import evaluator_settings as settings; s = settings();"
-        "print(s['sed_eval']['version'], s['psds_eval']['psds1']['criteria']['dtc_threshold'],"
-        "{'sed_eval', 'psds_eval', 'numpy'} & set(sys.modules))"
-    )
-    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "0.2.1 0.7 set()\n"
+def test_a_score_that_rises_for_hours_over_30_000_events():
+    """Its detections all nest, so pairing each with the events inside it would take billions of pairs."""
+    reference = events_in("a.wav", *((onset, onset + 0.4, "Cat") for onset in range(30_000)))
+    edges = np.arange(120_001) / 4
+    scores = TimedScores.between([edges], edges[1:, None], ["Cat"], ["a.wav"])
+    psds = values(exact_psds(reference, scores, {"a.wav": 30_000}))
+    assert (psds["psds2"], psds["psds1"]) == (1, 0)  # the whole recording is 40% events

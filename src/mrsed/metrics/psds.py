@@ -1,22 +1,27 @@
-"""PSDS and intersection F1 from psds_eval. Neither is defined on same-class overlaps, so those are merged."""
+"""The polyphonic sound detection score, from given operating points or exactly, and intersection F1.
 
-from collections.abc import Mapping, Sequence
+PSDS is that of Bilen et al. (arXiv 1910.08440); its exact form, over every threshold, is that of Ebbers
+et al. (arXiv 2201.13148). It is undefined on overlapping events of one class, so those are merged.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
-import pandas as pd
 
-from mrsed.core.events import Events, IndexedEvents, Labels, timed_events
-from mrsed.errors import InputError
-from mrsed.metrics.intervals import overlapping_runs
+from mrsed.core.events import Events, IndexedEvents, Labels
+from mrsed.metrics.intersections import CROSS, FALSE, TRUE, Truth
+from mrsed.metrics.intervals import Floats
+from mrsed.metrics.score_files import TimedScores
 from mrsed.metrics.settings import (
+    EXACT_DECIMALS,
     INTERSECTION_CRITERIA,
     MAX_FALSE_POSITIVES_PER_HOUR,
     PSDS_SETTINGS,
-    evaluator_settings,
+    PsdsSetting,
 )
-
-__all__ = ["PSDS_SETTINGS", "IntersectionF1", "Psds", "evaluator_settings", "intersection_f1", "psds_scores"]
+from mrsed.metrics.sweeps import Sweep, every_threshold, given_points
 
 
 @dataclass(frozen=True)
@@ -36,64 +41,101 @@ class IntersectionF1:
     macro_f1: float
 
 
+def _per(amounts: Floats) -> Floats:
+    """The reciprocal, or 0 where there is nothing to count against."""
+    return np.divide(1, amounts, np.zeros(amounts.shape), where=amounts > 0)
+
+
+def _psd_roc(rates: Sequence[Floats], ratios: Sequence[Floats], alpha_st: float) -> Psds:
+    """From each class's effective false positive rates and true positive ratios, by operating point."""
+    steps = []
+    for rate, ratio in zip(rates, ratios, strict=True):
+        counted = np.flatnonzero(rate < MAX_FALSE_POSITIVES_PER_HOUR)
+        order = counted[rate[counted].argsort()]
+        best = np.maximum.accumulate(np.append(0, ratio[order]))
+        rises = np.flatnonzero(best[1:] > best[:-1])
+        steps.append((rate[order[rises]], np.append(0, best[rises + 1])))
+    edges = np.unique(np.concatenate([[0, MAX_FALSE_POSITIVES_PER_HOUR], *(rate for rate, _ in steps)]))
+    curves = np.array([best[rate.searchsorted(edges, "right")] for rate, best in steps] or [0 * edges])
+    heights = np.maximum(curves.mean(0) - alpha_st * curves.std(0), 0)
+    area = np.diff(edges) @ heights[:-1]
+    return Psds(float(area / MAX_FALSE_POSITIVES_PER_HOUR), edges.tolist(), heights.tolist())
+
+
+class PsdsCounts:
+    """A system's counts by recording, so that a bootstrap can weight the recordings."""
+
+    def __init__(self, truth: Truth, sweep: Callable[[int], Sweep]) -> None:
+        """`sweep` takes the position of one of the truth's classes."""
+        labels, recordings = range(len(truth.classes)), len(truth.durations)
+        criteria = {setting.criteria for setting in PSDS_SETTINGS.values()}
+        self._tallies = [truth.tallies(label, sweep(label), criteria) for label in labels]
+        totals = [
+            (cover.counts, cover.seconds, np.bincount(spans.group, spans.end - spans.start, recordings))
+            for cover, spans in zip(truth.covers, map(truth.annotated, labels), strict=True)
+        ]
+        self._totals = np.reshape(totals, (len(labels), 3, recordings)).swapaxes(0, 1)
+
+    @classmethod
+    def of_points(cls, truth: Truth, points: Sequence[IndexedEvents], classes: Sequence[str]) -> Self:
+        """The operating points are indexed by the truth's recordings and by `classes`."""
+        recordings = len(truth.durations)
+        return cls(truth, lambda label: given_points(points, classes.index(truth.classes[label]), recordings))
+
+    def _scores(self, weights: Floats, setting: PsdsSetting) -> list[Psds]:
+        events, event_seconds, seconds = self._totals @ weights.T  # each (classes, resamples)
+        present = events > 0
+        cross_costs = setting.alpha_ct * 3600 * _per(event_seconds) * _per(present.sum(0) - 1.0)
+        rates, ratios = [], []
+        for label, tallies in enumerate(self._tallies):
+            changes, kind, points = tallies[setting.criteria]
+            counts = changes @ weights.T
+            costs = np.zeros((CROSS + len(events), len(weights)))
+            costs[FALSE], costs[CROSS:] = 3600 * _per(seconds[label]), cross_costs
+            rates.append((counts * costs[kind]).cumsum(0)[points].clip(0).T)
+            ratios.append(((counts * (kind == TRUE)[:, None]).cumsum(0)[points] * _per(events[label])).T)
+        return [
+            _psd_roc([rates[c][row] for c in classes], [ratios[c][row] for c in classes], setting.alpha_st)
+            for row, classes in enumerate(map(np.flatnonzero, present.T))
+        ]
+
+    def scores(self) -> dict[str, Psds]:
+        """In each of `PSDS_SETTINGS`."""
+        once = np.ones((1, self._totals.shape[2]))
+        return {name: self._scores(once, setting)[0] for name, setting in PSDS_SETTINGS.items()}
+
+    def resampled(self, weights: Floats) -> dict[str, Floats]:
+        """For each row of `weights`, which says how many times each recording counts."""
+        return {
+            name: np.array([each.value for each in self._scores(weights, setting)])
+            for name, setting in PSDS_SETTINGS.items()
+        }
+
+
 def psds_scores(
     reference: Labels, operating_points: Sequence[Events], durations: Mapping[str, float]
 ) -> dict[str, Psds]:
-    """In each of `PSDS_SETTINGS`. `durations` holds the seconds of every recording that was scored."""
-    from mrsed.metrics.psds_evaluator import Evaluator, add_operating_point
+    """Thresholded PSDS. `durations` holds the seconds of every recording that was scored."""
+    truth = Truth(reference, durations)
+    points = [truth.indexed(events, truth.classes) for events in operating_points or [reference[:0]]]
+    return PsdsCounts.of_points(truth, points, truth.classes).scores()
 
-    classes = _classes(reference)
-    if not classes or not operating_points:
-        return {name: Psds(0.0, [0.0, MAX_FALSE_POSITIVES_PER_HOUR], [0.0, 0.0]) for name in PSDS_SETTINGS}
-    first = Evaluator(INTERSECTION_CRITERIA, _table(reference, durations, classes), _seconds(durations))
-    evaluators = {
-        setting.criteria: first.with_criteria(setting.criteria) for setting in PSDS_SETTINGS.values()
-    }
-    for events in operating_points:
-        add_operating_point(list(evaluators.values()), _table(events, durations, classes))
 
-    scores = {}
-    for name, setting in PSDS_SETTINGS.items():
-        psds = evaluators[setting.criteria].psds(
-            setting.alpha_ct, setting.alpha_st, MAX_FALSE_POSITIVES_PER_HOUR
-        )
-        counted = psds.plt.xp < MAX_FALSE_POSITIVES_PER_HOUR
-        rates, ratios = psds.plt.xp[counted].tolist(), psds.plt.yp[counted].tolist()
-        scores[name] = Psds(float(psds.value), [*rates, MAX_FALSE_POSITIVES_PER_HOUR], [*ratios, ratios[-1]])
-    return scores
+def exact_psds(reference: Labels, scores: TimedScores, durations: Mapping[str, float]) -> dict[str, Psds]:
+    """PSDS over every threshold."""
+    truth = Truth(reference, {name: durations[name] for name in scores.filenames}, decimals=EXACT_DECIMALS)
+    return PsdsCounts(
+        truth, lambda label: every_threshold(scores.frames, scores.of_class(truth.classes[label]))
+    ).scores()
 
 
 def intersection_f1(reference: Labels, estimate: Events, durations: Mapping[str, float]) -> IntersectionF1:
     """A class with no true positive scores 0 and stays in the mean, where psds_eval would leave it out."""
-    from mrsed.metrics.psds_evaluator import Evaluator
-
-    classes = _classes(reference)
-    if not classes:
-        return IntersectionF1({}, 0.0)
-    evaluator = Evaluator(INTERSECTION_CRITERIA, _table(reference, durations, classes), _seconds(durations))
-    with np.errstate(invalid="ignore"):
-        scores = np.nan_to_num(evaluator.class_f_scores(_table(estimate, durations, classes)))
-    return IntersectionF1(dict(zip(classes, scores.tolist(), strict=True)), float(scores.mean()))
-
-
-def _classes(reference: Labels) -> list[str]:
-    """psds_eval ignores events of no length."""
-    return sorted(reference["event_label"][reference["offset"] > reference["onset"]].unique())
-
-
-def _seconds(durations: Mapping[str, float]) -> list[float]:
-    """In psds_eval's order, on which the last digit of its sums depends."""
-    return [durations[name] for name in sorted(durations)]
-
-
-def _table(labels: Labels, durations: Mapping[str, float], classes: Sequence[str]) -> Events:
-    """Events of those classes, with overlaps merged. Recordings go by their place in sorted order."""
-    events = timed_events(labels)
-    if missing := set(events["filename"].unique()) - durations.keys():
-        raise InputError(f"{min(missing)}: has events but no duration")
-    indexed = IndexedEvents.from_table(events[events["offset"] > events["onset"]], sorted(durations), classes)
-    group = indexed.recording * len(classes) + indexed.label
-    run, onset, offset = overlapping_runs(group, indexed.onset, indexed.offset)
-    recording, label = np.divmod(group[np.unique(run, return_index=True)[1]], len(classes))
-    names = pd.Series(np.array(classes, object)[label], dtype=object)
-    return pd.DataFrame({"filename": recording, "onset": onset, "offset": offset, "event_label": names})
+    truth = Truth(reference, durations)
+    found, f1 = truth.indexed(estimate, truth.classes), {}
+    for label, name in enumerate(truth.classes):
+        sweep = given_points([found], label, len(durations))
+        [tally] = truth.tallies(label, sweep, [INTERSECTION_CRITERIA]).values()
+        counts = np.bincount(tally.kind, tally.changes.sum(1), CROSS)
+        f1[name] = float(2 * counts[TRUE] / (counts[TRUE] + counts[FALSE] + truth.covers[label].counts.sum()))
+    return IntersectionF1(f1, float(np.mean([*f1.values()] or 0)))

@@ -8,11 +8,13 @@ COLLAR_SECONDS = 0.2
 OFFSET_FRACTION = 0.2  # of the reference event's length; the offset's collar when that is longer
 SEGMENT_SECONDS = 1.0
 MAX_FALSE_POSITIVES_PER_HOUR = 100
+MAX_FALSE_POSITIVE_RATIO = 0.1  # where mpAUC's curves end
+EXACT_DECIMALS = 6  # of the seconds in exact PSDS and mpAUC, as sed_scores_eval has them
 
 
 @dataclass(frozen=True)
 class Criteria:
-    """psds_eval's least intersections: of a detection, of a reference event, and of a cross-trigger."""
+    """The least shares that must be covered: of a detection, of a reference event, and of a cross-trigger."""
 
     dtc_threshold: float
     gtc_threshold: float
@@ -44,17 +46,19 @@ SEGMENT_PARAMETERS = {"time_resolution": SEGMENT_SECONDS}
 
 
 def evaluator_settings() -> dict[str, Any]:
-    """The evaluators' versions and parameters, for results to record."""
+    """What computes each figure, and with which parameters, for results to record."""
     return {
         "sed_eval": {
+            "computes": "F1 and recall, except in the tables of differences",
             "version": version("sed_eval"),
             "event": dict(EVENT_PARAMETERS),
             "segment": dict(SEGMENT_PARAMETERS),
         },
-        "psds_eval": {
-            "version": version("psds_eval"),
-            "intersection_f1": asdict(INTERSECTION_CRITERIA),
+        "mrsed": {
+            "computes": "PSDS, mpAUC, Figure 7 and the tables of differences",
+            "version": version("mrsed"),
             "max_efpr": MAX_FALSE_POSITIVES_PER_HOUR,
             **{name: asdict(setting) for name, setting in PSDS_SETTINGS.items()},
+            "mpauc": {"segment_seconds": SEGMENT_SECONDS, "max_fpr": MAX_FALSE_POSITIVE_RATIO},
         },
     }
