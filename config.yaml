@@ -3,6 +3,7 @@
 
 default_experiment: paper  # its results also appear as results/NAME
 desed_root:  # a copy of DESED to read in place
+clip_sources:  # folders and archives that hold DESED's YouTube clips, such as a copy of AudioSet
 
 experiments:
   paper: {corpus: desed, recipe: paper, runs: 5}

@@ -66,15 +66,23 @@ def test_after_a_deleted_cache_only_an_added_run_takes_steps(built, copy):
     torch.testing.assert_close(after["weights"], before["weights"], rtol=0, atol=0)
 
 
-def test_a_truncated_checkpoint_is_named_and_other_settings_start_afresh(copy):
+def test_a_replaced_model_is_kept_and_going_back_takes_no_steps(built, copy):
+    model, original = f"{MODEL}/model.pt", (built / MODEL / "model.pt").read_bytes()
+    copy.configure(small_config(recipe={"epochs": 1}))
+    assert "Epoch 1 of 1" in copy.run(model)
+    replacement = (copy / model).read_bytes()
+    copy.configure(small_config())
+    assert "Epoch" not in copy.run(model)
+    assert (copy / model).read_bytes() == original != replacement
+    assert {path.read_bytes() for path in (copy / MODEL).glob("kept/*")} == {original, replacement}
+
+
+def test_a_truncated_checkpoint_is_named(copy):
     (checkpoint,) = (copy / MODEL).glob("checkpoints/*.pt")
     checkpoint.write_bytes(checkpoint.read_bytes()[:-100])
     terminal = copy.run(TABLE, "--forcerun", "train", succeeds=False)
     assert f"{checkpoint.name}: is damaged" in terminal
     assert "Delete it to train this model from the start" in terminal
-
-    copy.configure(small_config(recipe={"epochs": 1}))
-    assert "Epoch 1 of 1" in copy.run(f"{MODEL}/model.pt")
 
 
 def test_a_cache_with_one_bit_changed_is_refused(built, tmp_path):

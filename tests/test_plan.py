@@ -6,6 +6,7 @@ from networks import default_config
 from snakemake.utils import update_config
 
 from mrsed.errors import InputError
+from mrsed.workflow.config_files import check_named_configs
 from mrsed.workflow.plan import load_plan
 
 
@@ -37,6 +38,10 @@ def plan_with(changes):
         ({"experiments": {"demo": {"ablation": {"x": "BS"}}}}, "demo.ablation.x: .*should match pattern"),
         ({"experiments": {"demo": {"ablation": {"x": "demo/4res"}}}}, "ablation.x: there is no 4res"),
         ({"experiments": {"demo": {"ablation": {"x": "paper/BS"}}}}, "paper is on another corpus"),
+        ({"models": {"m": {"resolution": "BS", "file": "m.pt"}}}, "models.m: give either a resolution"),
+        ({"models": {"m": {"resolution": "BS", "recipe": "quik"}}}, "models.m.recipe: .*did you mean quick"),
+        ({"systems": {"3res": {"fusion": {"weights": [1, 2]}}}}, "2 weights for 3 members"),
+        ({"corpora": {"x": {"kind": "folders"}}}, "choose from desed, folder, soundbank, manifests"),
         ({"experiments": {"../x": {"corpus": "demo"}}}, "should match pattern"),
         ({"experiments": {"corpora": {"corpus": "demo"}}}, "results/corpora has another use"),
     ],
@@ -65,3 +70,70 @@ def test_table_4_takes_45_models_with_a_seed_each():
 def test_planning_and_the_steps_after_predict_import_no_torch(module):
     program = f"import sys, mrsed.workflow.{module}, mrsed.decoding.tuning; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0
+
+
+def swept(sweep):
+    plan = plan_with({"experiments": {"mine": {"corpus": "demo", "recipe": "demo", "sweep": sweep}}})
+    return plan, plan.experiments["mine"].ablation_rows()
+
+
+def test_a_sweep_has_a_row_for_each_combination_and_trains_once_for_each_recipe():
+    plan, rows = swept({"recipe.architecture.gru_units": [8, 16], "decoder.threshold": [0.3, 0.6]})
+    found = {
+        row: (
+            plan.training(experiment, "BS", 1, 1).recipe.model_dump()["architecture"]["gru_units"],
+            plan.decoders[plan.system(system).decoder].threshold,
+        )
+        for row, (experiment, system) in rows.items()
+    }
+    assert found == {f"gru_units {u}, threshold {t}": (u, t) for u in (8, 16) for t in (0.3, 0.6)}
+    assert len({place.experiment for place in rows.values()}) == 2
+    assert len({plan.training(place.experiment, "BS", 1, 1).seed for place in rows.values()}) == 1
+
+
+def test_another_value_in_a_sweep_renames_nothing():
+    _, fewer = swept({"system": ["3res"], "resolution.window_overlap": [0.1, 0.5]})
+    plan, more = swept({"system": ["3res"], "resolution.window_overlap": [0, 0.1, 0.5]})
+    assert fewer.items() < more.items()
+    members = plan.system(more["window_overlap 0.5"].system).members
+    assert [(plan.resolutions[name].hop, plan.resolutions[name].window_overlap) for name in members] == [
+        (128, 0.5),
+        (255, 0.5),
+        (512, 0.5),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("sweep", "message"),
+    [
+        ({"learning_rate": [1, 2]}, "learning_rate cannot be swept; use .*recipe.KEY"),
+        ({"recipe.epocs": [1, 2]}, "did you mean epochs"),
+        ({"recipe.epochs": [1, 1]}, "lists a value twice"),
+        ({"seed": list(range(40)), "recipe.epochs": list(range(1, 41))}, "1,600 combinations"),
+    ],
+)
+def test_a_faulty_sweep_is_named(sweep, message):
+    with pytest.raises(InputError, match=message):
+        swept(sweep)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        (
+            "a.yaml",
+            b"recipes:\n  a: {}\nsystems: {}\nrecipes:\n  b: {}\n",
+            "line 4 repeats the key recipes of line 1",
+        ),
+        ("a.json", b'{\n\t"recipes": {"a": {},\n"a": {}}}', "line 3 repeats the key a of line 2"),
+        ("a.yaml", "# caf\xe9\nrecipes: {}".encode("latin-1"), "is not UTF-8 text"),
+        ("a.yaml", "recipes: {}".encode("utf-16"), "is not UTF-8 text"),
+    ],
+)
+def test_a_config_file_that_would_be_misread_is_named(tmp_path, monkeypatch, name, content, message):
+    (path := tmp_path / name).write_bytes(content)
+    monkeypatch.setattr(
+        sys, "argv", ["snakemake", "-np", "target", "--configfile", str(path), "--cores", "1"]
+    )
+    with pytest.raises(SystemExit, match=f"Error: .*{name}: {message}"):
+        check_named_configs()

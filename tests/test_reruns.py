@@ -3,18 +3,21 @@
 No job runs. Empty files stand for the outputs, and `--touch` makes Snakemake record them as built.
 """
 
+import json
 import os
+import re
 import shutil
+import subprocess
+import sys
 from contextlib import contextmanager
 
 import pytest
 import yaml
 from desed_sites import LISTS, StandIn, put, wav
-from workflows import PROJECT, Folder, by_rule, pairs
-
-from mrsed.workflow.versions import key_of
+from workflows import PROJECT, Folder, by_rule, jobs_in, pairs
 
 TABLE = "results/paper/table4.tsv"
+TRAIN = "mrsed.workflow.steps.models:train"
 RESOLUTIONS, SYSTEMS, RUNS, MODELS = 5, 4, 5, 45
 SCORING = {"score_f1": SYSTEMS * RUNS, "table": 1}
 DECODING = {"decode": SYSTEMS * RUNS, **SCORING}
@@ -36,6 +39,10 @@ class Checkout(Folder):
     def append(self, name, code):
         (self / name).write_text((self / name).read_text() + code)
 
+    def release(self, *raised):
+        command = [sys.executable, "-m", "mrsed.workflow.versions", *raised]
+        subprocess.run(command, env=self.environment, check=True)
+
     def reruns(self):
         return by_rule(self.planned(TABLE))
 
@@ -48,6 +55,7 @@ def built(tmp_path_factory):
     for name in ("Snakefile", "config.yaml"):
         shutil.copy(PROJECT / name, top / "built")
     checkout = Checkout(top / "built")
+    checkout.release()
     checkout.configure(StandIn(top, clips=3).copy(top / "desed"))
     for job in checkout.planned(TABLE):
         for output in job["output"].split(", "):
@@ -146,11 +154,38 @@ def test_a_replaced_sound_reruns_all_that_used_it_even_after_an_interruption(mov
         assert moved.reruns() == {"features": RESOLUTIONS, **TRAINING}
 
 
-def test_training_code_retrains_unless_it_is_pinned(moved):
-    pin = f"training_code='{key_of('mrsed.workflow.steps.models:train')}'"
+def test_a_pin_keeps_edited_training_code_from_retraining(moved):
+    version = json.loads((moved / "src/mrsed/workflow/versions.json").read_text())[TRAIN]["version"]
     moved.append("src/mrsed/training/loop.py", "_STEPS_BETWEEN_CHECKS = 10\n")
+    assert moved.planned(TABLE, "--config", f"training_code=version {version}") == []
+
+
+def test_a_reworded_message_and_a_new_setting_rerun_nothing(moved):
+    moved.edit("src/mrsed/training/loop.py", "the loss is not finite", "training has diverged")
+    moved.edit("src/mrsed/training/loop.py", '"Resuming after epoch %d"', '"Again: %d"')
+    moved.edit("src/mrsed/features/cache.py", "the checksum of its index is wrong", "its index has changed")
+    for name, owner in {
+        "training/recipe.py": "Recipe(Settings)",
+        "workflow/plan.py": "Experiment(Settings)",
+        "features/settings.py": "MelSettings(Settings)",
+        "corpora/settings.py": "CorpusSettings(Settings)",
+    }.items():
+        moved.edit(f"src/mrsed/{name}", f"class {owner}:\n", f"class {owner}:\n    novelty: int = 3\n")
+    assert moved.reruns() == {}
+
+
+def test_a_release_retrains_only_if_it_raises_the_version_and_a_local_edit_says_why(moved):
+    moved.edit("src/mrsed/training/loop.py", "_STEPS_BETWEEN_CHECKS = 50", "_STEPS_BETWEEN_CHECKS = 10")
+    output = moved.run(TABLE, "--dry-run")
+    jobs = jobs_in(output)
+    assert by_rule(jobs) == TRAINING
+    for job in (job for job in jobs if job["rule"] == "train"):
+        assert re.search(r"code of train is version \d+.*code of train is edited to", job["reason"])
+
+    moved.release()
+    assert moved.reruns() == {}
+    moved.release("train")
     assert moved.reruns() == TRAINING
-    assert moved.planned(TABLE, "--config", pin) == []
 
 
 def test_a_change_is_not_forgotten_when_its_job_fails(moved):

@@ -52,8 +52,7 @@ rule train:
             holds_out=held_out_fold,
         ),
     shell:
-        # Threads that sleep at once gain nothing, and on a busy machine a long spin is ten times slower.
-        f"GOMP_SPINCOUNT=1000 {RUN}"
+        RUN
 
 
 rule import_model:

@@ -1,7 +1,7 @@
 """Reads config files more strictly than Snakemake does."""
 
 import argparse
-from collections.abc import Sequence
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ class _NoRepeats(yaml.SafeLoader):
         node = super().compose_mapping_node(anchor)
         lines: dict[str, int] = {}
         for key, _ in node.value:
-            if (name := str(key.value)) in lines:
+            if (name := str(key.value)) in lines and name != "<<":
                 raise yaml.YAMLError(
                     f"line {key.start_mark.line + 1} repeats the key {name} of line {lines[name]}; "
                     "put both entries under one key"
@@ -26,22 +26,27 @@ class _NoRepeats(yaml.SafeLoader):
         return node
 
 
-def read_config(path: Path) -> dict[str, Any]:
+def read_config(path: Path, name: str) -> dict[str, Any]:
+    """Errors call it `name`."""
     try:
         text = path.read_text("utf-8-sig")
         # JSON is YAML, but for the tabs that it allows.
         config = yaml.load(text.expandtabs() if path.suffix == ".json" else text, _NoRepeats)
     except UnicodeDecodeError:
-        raise InputError(f"{path}: is not UTF-8 text; save it as UTF-8") from None
+        raise InputError(f"{name}: is not UTF-8 text; save it as UTF-8") from None
     except yaml.YAMLError as error:
-        raise InputError(f"{path}: {error}") from None
-    if not isinstance(config or {}, dict):
-        raise InputError(f"{path}: must hold keys and their values, as in `experiments: ...`")
-    return config or {}
+        raise InputError(f"{name}: {error}") from None
+    if not isinstance(config, dict):
+        raise InputError(f"{name}: must hold keys and their values, as in `experiments: ...`")
+    return config
 
 
-def named_config_files(arguments: Sequence[str]) -> list[Path]:
-    """Those among Snakemake's arguments."""
+def check_named_configs() -> None:
+    """Those on Snakemake's command line. The profiles call this too, before Snakemake reads them."""
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     parser.add_argument("--configfile", "--configfiles", nargs="*", type=Path, action="extend", default=[])
-    return parser.parse_known_args(arguments)[0].configfile
+    try:
+        for path in filter(Path.is_file, parser.parse_known_args()[0].configfile):
+            read_config(path, str(path))
+    except InputError as error:
+        sys.exit(f"Error: {error}")

@@ -1,5 +1,6 @@
 """Finds the workflow of this installation, so that Snakemake can run it from any folder."""
 
+import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,6 +11,11 @@ _PACKAGE = Path(__file__).resolve().parent.parent
 
 
 _PROFILE_OPTION = "--workflow-profile"
+
+
+def spin_briefly() -> None:
+    """Call before PyTorch loads. On a busy machine, threads that spin long for work are ten times slower."""
+    os.environ.setdefault("GOMP_SPINCOUNT", "1000")
 
 
 def workflow_folder() -> Path:

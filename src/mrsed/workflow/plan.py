@@ -211,9 +211,10 @@ class Plan(Settings):
 
 
 def load_plan(config: Mapping[str, Any]) -> Plan:
-    """`desed_root` and `desed_store` are short for those keys of every DESED corpus."""
+    """`desed_root`, `desed_store` and `clip_sources` are short for those keys of every DESED corpus."""
     entries = dict(config)
     shortcuts = {key: str(path) for key in ("root", "store") if (path := entries.pop(f"desed_{key}", None))}
+    shortcuts |= {"clip_sources": sources} if (sources := entries.pop("clip_sources", None)) else {}
     with naming("config"):
         if isinstance(corpora := entries.get("corpora"), dict):
             entries["corpora"] = {

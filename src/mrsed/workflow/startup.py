@@ -13,7 +13,7 @@ from snakemake.utils import update_config
 from mrsed.core.digests import digest
 from mrsed.core.files import write_text
 from mrsed.errors import InputError
-from mrsed.workflow.config_files import named_config_files, read_config
+from mrsed.workflow.config_files import check_named_configs, read_config
 from mrsed.workflow.keeping import keep_models
 from mrsed.workflow.plan import Plan, load_plan
 
@@ -55,9 +55,8 @@ def plan_of_run(defaults: Path, overrides: Mapping[str, Any], namespace: str) ->
     variable = f"MRSED_PLAN_{namespace}"
     if in_a_job() and variable in os.environ:
         return Plan.model_validate_json(Path(os.environ[variable]).read_bytes())
-    for path in named_config_files(sys.argv):
-        read_config(path)  # Snakemake has read it, but lets a repeated key pass
-    config = read_config(defaults)
+    check_named_configs()
+    config = read_config(defaults, defaults.name)
     update_config(config, overrides)
     plan = load_plan(config)
     text = plan.model_dump_json(serialize_as_any=True)

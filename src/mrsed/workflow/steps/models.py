@@ -151,6 +151,8 @@ def export_detector(
         "members": [member["provenance"] for member in members],
     }
     networks = [storage.rebuild(member["network"]) for member in members]
+    if len({network.front_end.sample_rate for network in networks}) > 1:
+        raise InputError(f"{name}: its members hear different sample rates, so they cannot be one detector")
     Detector(networks, Decoder.model_validate(read_json(decoder)), provenance, Device(), fusion).save(
         detector
     )

@@ -22,6 +22,7 @@ from pydantic import TypeAdapter
 
 from mrsed.core.files import remove_partials
 from mrsed.errors import InputError
+from mrsed.workflow.launch import spin_briefly
 from mrsed.workflow.versions import require_planned_code
 
 log = logging.getLogger("mrsed")
@@ -65,6 +66,7 @@ def _taking_turns(lock_path: Path) -> Iterator[None]:
 
 
 def run(name: str, job: dict[str, Any], log_path: Path, threads: int) -> None:
+    spin_briefly()
     _log_to_terminal(log_path.with_suffix(""))
     try:
         step = pkgutil.resolve_name(name)
