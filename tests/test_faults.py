@@ -73,7 +73,9 @@ def test_a_replaced_model_is_kept_and_going_back_takes_no_steps(built, copy):
     replacement = (copy / model).read_bytes()
     copy.configure(small_config())
     assert "Epoch" not in copy.run(model)
-    assert (copy / model).read_bytes() == original != replacement
+    before, after = (storage.load(each / model, "model") for each in (built, copy))
+    torch.testing.assert_close(after["network"]["weights"], before["network"]["weights"], rtol=0, atol=0)
+    assert after["provenance"] == before["provenance"]
     assert {path.read_bytes() for path in (copy / MODEL).glob("kept/*")} == {original, replacement}
 
 

@@ -18,7 +18,7 @@ def is_foreign(kind: str) -> bool:
 
 
 def _defined_in(module: str, base: type[Base]) -> list[type[Base]]:
-    members = vars(import_module(module)).values()
+    members = [each for each in vars(import_module(module)).values() if each is not base]
     return [
         each
         for each in members

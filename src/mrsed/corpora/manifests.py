@@ -10,7 +10,7 @@ from mrsed.corpora.listed import ListedCorpus, Listing
 from mrsed.corpora.settings import SPLITS, Split
 from mrsed.corpora.synthesis.settings import PathSetting, locate
 from mrsed.errors import InputError, refuse, some
-from mrsed.labels.combined import combine
+from mrsed.labels.combined import combine, require_hard
 from mrsed.labels.names import Recordings
 from mrsed.labels.reader import read_label_files
 
@@ -38,7 +38,7 @@ def _listing(split: Split, given: GivenSplit, classes: set[str]) -> Listing:
     files = Recordings(audio, str(folder)).match_files(read_label_files(locate(given.labels), notes))
     combined = combine(files, classes, soft=given.soft)
     for file in () if given.soft else files:
-        combined.require_hard(file)
+        require_hard(file)
     labels = combined.labels
     untimed = labels[labels["onset"].isna() & labels["event_label"].str.match(r"[^\[]")]
     if split != "weak" and len(untimed):
