@@ -16,14 +16,14 @@ LISTS_OF_TAGS = ("event labels", "labels", "tags", "classes")
 _NAMES = {
     "filename": "filename, file name, file, filepath, file path, path, audio file, recording, clip"
     " | begin path, notated path | begin file, in file, sound file, sound files, source file, wav, fname",
-    "folder": "folder, directory, dir",
+    "folder": "folder, directory",
     "parent_folder": "indir",
     "onset": "onset, event onset, onset time, start, start time, begin, begin time",
     "offset": "offset, event offset, offset time, end, end time, stop, stop time",
     "duration": "duration, length",
     "file_offset": "file offset",
     "event_label": "event label, label, class, event, tag, category, annotation, species, common name, "
-    f"{', '.join(LISTS_OF_TAGS)} | class name, scientific name | species code | name",
+    f"{', '.join(LISTS_OF_TAGS)} | class name, scientific name | species code",
     "certainty": "certainty | confidence | probability, prob, score",
     "verdict": "verdict, valid, correct",
     "selection": "selection",
@@ -48,6 +48,7 @@ _SPANS = {
     "nn": ["onset", "offset", "event_label"],
 }
 _ONSETS = {"ant?$": ["filename", "onset", "event_label"], "nt?$": ["onset", "event_label"]}
+_DAS_ONSET = re.compile("start.seconds", re.IGNORECASE)
 _SAMPLED_ROWS = 1000
 
 
@@ -110,6 +111,9 @@ class Columns:
                 self.roles[role] = index
         if "parent_folder" in self.roles and "onset" not in self.roles and "offset" in self.roles:
             self.roles["onset"] = self.roles.pop("offset")  # Kaleidoscope's OFFSET is from the file's start
+        self.is_das = self.has("name") and any(_DAS_ONSET.fullmatch(cell) for cell in sheet.header)
+        if self.is_das:  # elsewhere a name may as well be a recording's
+            self.roles.setdefault("event_label", self._titles.index("name"))
         try:
             sample = list(islice(replace(sheet).rows(), _SAMPLED_ROWS))
         except InputError:

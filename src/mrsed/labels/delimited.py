@@ -47,7 +47,6 @@ class _Table:
         self._notes: list[str] = []
         self._seen: dict[tuple[int, str], str] = {}
         self._is_sequence = self._titles.get("filename", "").startswith("begin ") or "selection" in roles
-        self._is_das = self._titles.get("event_label") == "name" and "filename" not in roles
         self._has_both_names = _BIRDNET_AUDACITY.match(sheet.text) is not None
         self._is_birdnet = self._has_both_names or any(
             columns.has("common name", "confidence", other) for other in ("species code", "scientific name")
@@ -106,7 +105,7 @@ class _Table:
                 return [(filename, None, None, "", 1.0)]
             if self._has_both_names:  # its other tables give the common name a column of its own
                 label = label.split(", ", 1)[-1]
-        if self._is_das and onset.lower() in ("", "nan"):
+        if self._columns.is_das and onset.lower() in ("", "nan"):
             self._notes.append(f"line {self._sheet.line} has no start, so it only declares a class")
             return []
         if not onset and "filename" in roles and not ("offset" in roles and cells[roles["offset"]]):
