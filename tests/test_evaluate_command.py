@@ -85,6 +85,21 @@ def test_psds_from_files_and_folders_of_operating_points():
     assert ["psds", "0.5000", "thresholded"] in [line.split() for line in result.stdout.splitlines()]
 
 
+def test_exact_psds_from_frame_scores():
+    Path("frames").mkdir()
+    for name, dog in (("a", "0 0 0 .8 0"), ("b", "0 .9 0 0 0")):
+        cat = "0 .7 0 0 0" if name == "a" else "0 0 0 0 0"
+        rows = zip((0, 1, 2, 3, 4), (1, 2, 3, 4, 10), cat.split(), dog.split(), strict=True)
+        lines = ["onset\toffset\tCat\t[Dog]", *("\t".join(map(str, row)) for row in rows)]
+        Path(f"frames/{name}.tsv").write_text("\n".join(lines))
+    arguments = ("truth.csv", "--scores", "frames", "--durations", "lengths.csv")
+    scores = json.loads(run(*arguments, "--json").stdout)
+    # The dog comes after a false alarm, which is past the limit for PSDS and 1 of 19 segments for mpAUC.
+    assert (scores["psds"], scores["psds_kind"]) == (0.5, "exact")
+    assert 0.5 < scores["mpauc"] < 1
+    assert "psds 0.5000 exact" in " ".join(run(*arguments, "found.csv").stdout.split())
+
+
 def test_two_files_that_name_no_recording_are_compared():
     Path("mine.txt").write_text("1\t2\tCat\n5\t6\tOwl\n")
     result = run("points/high/a.txt", "mine.txt", "--json")
@@ -104,7 +119,6 @@ def test_two_files_that_name_no_recording_are_compared():
             "file,start,end,label,prob\na.wav,1,2,Cat,.9\nb.wav,1,2,Cat,.1",
             "'prob' goes down to 0.1",
         ),
-        ("truth.csv", FILES["truth.csv"] + "b.wav,,,[unsure] Cat", "PSDS needs all classes annotated"),
         ("truth.csv", HEADER + "a.wav,,,Cat", "'Cat' in 'a.wav' has no onset"),
         ("truth.csv", HEADER + "a.wav", "holds no events"),
         ("lengths.csv", "filename,duration\na.wav,10", "'b.wav' matches no recording in lengths.csv"),
@@ -170,6 +184,7 @@ def test_what_counts(reference, estimate, expected):
 @pytest.mark.parametrize(
     ("reference", "estimate", "message"),
     [
+        (",start,end,label\nn,1,2,Owl\ns,5,6,Owl", "1\t2\tOwl", "If 'column 1' tells recordings apart"),
         ("take,start,end,label\n1,1,2,Owl\n2,5,6,Owl", "1\t2\tOwl", "If 'take' tells recordings apart"),
         (
             {"north/t.txt": BOX.format(1)},

@@ -206,6 +206,7 @@ FAULTS = {
     RAVEN + "Begin File\tSpecies\n1\tW\t1\t2\ta.wav\tOwl\n2\tW\t11\t12\tb.wav\tOwl": "line 3: .*File Offset",
     CLEAN.encode("cp1252"): "line 5: is not UTF-8",
     "start,end,call_type\n1,2,hoot": "has no event_label column among",
+    RAVEN + "Notes\n1\tW\t1\t2\tOwl": "has no event_label column among .*'Notes'",
     "start,until,label\n1,2,Owl": "has no offset column among",
     "0.52\t36\n1.04\t38": "could hold offsets or classes",
     "file,site,start,end,label\na.wav,n,1,2,Owl\na.wav,s,1,2,Owl": "line 3: 'a.wav' has both 'n' and 's'",

@@ -23,7 +23,9 @@ def evaluate(
             help="The true events: a table, or labels of Audacity, Raven, Praat or JAMS, or a folder."
         ),
     ],
-    estimate: Annotated[Path, typer.Argument(help="The detected events, in any of the same forms.")],
+    estimate: Annotated[
+        Path | None, typer.Argument(help="The detected events, in any of the same forms.")
+    ] = None,
     collar: Annotated[
         float,
         typer.Option(metavar="SECONDS", help="How far an edge may be from the reference's, for event F1."),
@@ -40,30 +42,55 @@ def evaluate(
         Path | None,
         typer.Option(metavar="DIR", help="A folder with the detections at each threshold, for PSDS."),
     ] = None,
+    scores: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR", help="A folder with a table of frame scores a recording, for exact PSDS."
+        ),
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, with scores from 0 to 1.")] = False,
 ) -> None:
     """Score detections against reference labels: F1, precision, recall, errors of timing, and PSDS."""
     if not (0 < collar < math.inf and 0 <= offset_fraction <= 1):
         raise InputError("--collar takes a number of seconds above 0, and --offset-fraction one from 0 to 1")
+    if not (estimate or scores):
+        raise InputError(
+            "name the detections to score after the reference, or frame scores with --scores DIR"
+        )
+    if scores and operating_points:
+        raise InputError("--scores and --operating-points each give PSDS; choose one of them")
+    if (scores or operating_points) and not durations:
+        raise InputError(
+            "PSDS counts false positives an hour, so it needs the recordings' lengths: add --durations FILE, "
+            "a table with the columns filename and duration (in seconds)"
+        )
     with lasting_imports():
         from mrsed.metrics import evaluation
         from mrsed.metrics.reference import Reference
 
     truth = Reference(reference, durations)
-    point_paths = evaluation.operating_points(operating_points) if operating_points else []
-    found, *points = truth.read_estimates([estimate, *point_paths])
-    events = evaluation.evaluate_events(truth, found, collar, offset_fraction)
-    summary: dict[str, Any] = events.summary()
-    lines = [*_class_table(events), "", *_timing(events, durations is not None)]
-    if points:
-        psds = evaluation.thresholded_psds(truth, points)
-        summary |= {**psds, "psds_kind": "thresholded"}
-        lines += ["", *(f"{name:<20}{value:.4f}  thresholded" for name, value in psds.items())]
+    psds, mpauc = evaluation.evaluate_scores(truth, scores) if scores else ({}, None)
+    summary: dict[str, Any] = {}
+    blocks = []
+    if estimate:
+        point_paths = evaluation.operating_points(operating_points) if operating_points else []
+        found, *points = truth.read_estimates([estimate, *point_paths])
+        events = evaluation.evaluate_events(truth, found, collar, offset_fraction)
+        summary |= events.summary()
+        blocks += [_class_table(events), _timing(events, durations is not None)]
+        psds = evaluation.evaluate_points(truth, points) if points else psds
+    if psds:
+        kind = "exact" if scores else "thresholded"
+        summary |= {**psds, "psds_kind": kind}
+        blocks.append([f"{name:<20}{value:.4f}  {kind}" for name, value in psds.items()])
     else:
-        lines += ["", "Scores are in percent. PSDS needs --operating-points and --durations."]
+        blocks.append(["Scores are in percent. PSDS needs --durations, and --scores or --operating-points."])
+    if scores:
+        summary["mpauc"] = mpauc
+        blocks[-1].append(f"{'mpauc':<20}{'-' if mpauc is None else f'{mpauc:.4f}'}")
     for note in dict.fromkeys(truth.notes):
         typer.echo(f"Note: {note}", err=True)
-    typer.echo(json.dumps(summary, indent=1) if as_json else "\n".join(lines))
+    typer.echo(json.dumps(summary, indent=1) if as_json else "\n\n".join(map("\n".join, blocks)))
 
 
 def _percents(*scores: float | None) -> list[str]:

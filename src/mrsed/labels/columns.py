@@ -2,13 +2,12 @@
 
 import re
 from dataclasses import replace
-from itertools import islice, product
-from pathlib import Path
+from itertools import islice
 
 from mrsed.core.audio import AUDIO_SUFFIXES
 from mrsed.errors import InputError
 from mrsed.labels.label_file import NotLabelsError
-from mrsed.labels.sheet import Sheet, find_header, is_number, is_time, opening_rows, plain_name
+from mrsed.labels.sheet import Sheet, is_number, is_time, plain_name
 
 RENAME = "name the columns filename, onset, offset and event_label, with times in seconds"
 LISTS_OF_TAGS = ("event labels", "labels", "tags", "classes")
@@ -34,72 +33,22 @@ ROLES = {
     for role in ("filename", "onset", "offset", "duration", "event_label")
 }
 _PLACE = re.compile(r"(site|location|station|deployment|recorder|device)( id| name)?|annotation number")
+_REMARKS = re.compile(r"notes?|comments?|remarks?")
 # Columns that are known to hold neither a recording, a class nor a time.
 _BESIDE_THE_POINT = re.compile(
-    r"|index|unnamed 0|view|channels?|sequence|scene|notes?|comments?|remarks?|annotator|rank|species code"
-    r"|scientific name|velocity|(on|off)set sample|.*\b(freq|frequency|k?hz|db)\b.*"
+    r"view|channels?|annotator|rank|species code|scientific name|annot path|sequence"
+    r"|velocity|(on|off)set sample|.*\b(freq|frequency|k?hz|db)\b.*"
 )
-# Tables with no header, by what their cells begin with: a time (n), a recording (a) or other text (t).
-_SPANS = {
-    "nnn[tn]$|[at]nn[atn]$": ["filename", "onset", "offset", "event_label"],
-    "ann$": ["filename", "onset", "offset"],
-    "a[tn]nn": ["filename", "scene", "onset", "offset", "event_label", "note", "note"],  # TUT
-    "nn[at]n$": ["onset", "offset", "event_label", "confidence"],  # BirdNET and MAESTRO
-    "nn": ["onset", "offset", "event_label"],
-}
-_ONSETS = {"ant?$": ["filename", "onset", "event_label"], "nt?$": ["onset", "event_label"]}
 _DAS_ONSET = re.compile("start.seconds", re.IGNORECASE)
 _SAMPLED_ROWS = 1000
 
 
-def _is_recording(cell: str) -> bool:
+def is_recording(cell: str) -> bool:
     return cell[cell.rfind(".") :].lower() in AUDIO_SUFFIXES
 
 
-def find_sheet(path: Path, text: str) -> Sheet:
-    if not (sheet := find_header(path, text, ROLES)):
-        return _headerless(path, text)
-    titles = list(map(plain_name, sheet.header))
-    if "notated path" in titles:  # crowsetta numbers its annotations
-        sheet.header = [f"{cell} number" if cell.lower() == "annotation" else cell for cell in sheet.header]
-    # Raven never quotes, and programs that quote every text quote the header too.
-    sheet.quoted = not (
-        "selection" in titles and sheet.delimiter == "\t" and '"Selection"' not in text[:1000]
-    )
-    return sheet
-
-
-def _headerless(path: Path, text: str) -> Sheet:
-    opening = opening_rows(text)
-    for layouts, (_, delimiter, cells) in product((_SPANS, _ONSETS), opening):
-        kinds = "".join("n" if is_time(cell) else "a" if _is_recording(cell) else "t" for cell in cells)
-        header = next((header for pattern, header in layouts.items() if re.match(pattern, kinds)), None)
-        if header is None:
-            continue
-        rows = [row for _, split_by, row in opening if split_by == delimiter]
-        # Only a lone cell of words is a title: anything else may be a faulty row.
-        titles = next(
-            i
-            for i, row in enumerate(rows)
-            if row[1:] or (row and (row[0][0].isdigit() or _is_recording(row[0])))
-        )
-        if layouts is _ONSETS and not all(
-            is_time(row[header.index("onset")]) for row in rows[titles:] if row[1:]
-        ):
-            continue  # prose, or a table of other facts
-        # Audacity never quotes, and programs that quote every cell quote the times too.
-        is_audacity = header[0] == "onset" and delimiter == "\t" and not re.search(r'(?m)^"\d', text[:1000])
-        sheet = Sheet(path, text, delimiter, header, titles, quoted=not is_audacity)
-        if kinds == "nnnn":
-            raise InputError(f"{path}: has four columns of numbers and no header; {RENAME}")
-        return sheet
-    raise NotLabelsError(
-        f"{path}: begins with neither a known header nor a row of times and a class; {RENAME}"
-    )
-
-
 class Columns:
-    """`roles` has the position of each column that is read, and `unread` the titles of those in doubt."""
+    """`roles` has the position of each column that is read. The other lists are of columns that are not."""
 
     def __init__(self, sheet: Sheet) -> None:
         self._sheet = sheet
@@ -122,32 +71,38 @@ class Columns:
         self._values = [{cells[i] for cells in sample} - {""} for i in range(len(self._titles))]
         self._find_by_content()
         self._require_labels()
-        self.places = [i for i in self._others() if _PLACE.fullmatch(self._titles[i])]
-        self.unread = {i: self._values[i] for i in self._others() if self._values[i]}
-        self._require_times_and_class()
+        unread = [
+            i
+            for i in range(len(self._titles))
+            if i not in self.roles.values() and self._is_in_doubt(i, len(sample))
+        ]
+        self.places = [i for i in unread if _PLACE.fullmatch(self._titles[i])]
+        self._times = [i for i in unread if self._values[i] and all(map(is_time, self._values[i]))]
+        # Names and whole numbers, which may stand for recordings or classes.
+        names = [i for i in unread if not any(is_time(c) and not c.isdecimal() for c in self._values[i])]
+        self._require_times_and_class([i for i in names if self._values[i]])
+        self.categories = [i for i in names if not _REMARKS.fullmatch(self._titles[i])]
 
     def has(self, *titles: str) -> bool:
         return set(titles) <= set(self._titles)
 
-    def _others(self) -> list[int]:
-        taken = self.roles.values()
-        return [
-            i
-            for i, title in enumerate(self._titles)
-            if i not in taken and not _BESIDE_THE_POINT.fullmatch(title)
-        ]
+    def _is_in_doubt(self, index: int, rows: int) -> bool:
+        title, values = self._titles[index], self._values[index]
+        numbers_rows = (
+            title in ("", "index", "unnamed 0") and len(values) == rows and all(map(str.isdecimal, values))
+        )
+        return not (numbers_rows or _BESIDE_THE_POINT.fullmatch(title))
 
     def _find_by_content(self) -> None:
         """Under whatever title, a column of recordings' names is the column of file names."""
         if "filename" not in self.roles:
-            named = [i for i, cells in enumerate(self._values) if cells and all(map(_is_recording, cells))]
+            named = [i for i, cells in enumerate(self._values) if cells and all(map(is_recording, cells))]
             if len(named) > 1:
                 rivals = " and ".join(repr(self._sheet.header[i]) for i in named)
                 raise self._sheet.error(f"columns {rivals} compete; name only one of them filename")
             if named:
-                self.roles = {role: i for role, i in self.roles.items() if i != named[0]} | {
-                    "filename": named[0]
-                }
+                self.roles = {role: i for role, i in self.roles.items() if i not in named}
+                self.roles["filename"] = named[0]
         if self.has("time") and not self.roles.keys() & {"onset", "offset"}:
             index = self._titles.index("time")
             if all(map(is_number, self._values[index])):  # 05:30:00 is more likely the time of day
@@ -166,10 +121,9 @@ class Columns:
             f"has no {role} column among {', '.join(map(repr, self._sheet.header))}; {RENAME}"
         )
 
-    def _require_times_and_class(self) -> None:
+    def _require_times_and_class(self, names: list[int]) -> None:
         """A table may lack offsets or classes, but only if no unread column could hold them."""
-        roles = self.roles.keys()
-        times = [i for i, cells in self.unread.items() if all(map(is_time, cells))]
+        roles, times = self.roles.keys(), self._times
         if "onset" not in roles:
             if "offset" in roles or "filename" not in roles:
                 raise self._lacks("onset")
@@ -179,14 +133,6 @@ class Columns:
                 raise self._sheet.error(f"if {titles} are times, {RENAME}; if they are not, remove them")
         elif times and not roles & {"offset", "duration"}:
             raise self._lacks("offset")
-        if "event_label" not in roles and self.categories():
+        known = ("annotation number", *ROLES["filename"])
+        if "event_label" not in roles and any(self._titles[i] not in known for i in names):
             raise self._lacks("event_label")
-
-    def categories(self) -> dict[str, int]:
-        """The unread columns that hold names or whole numbers, each with the number of its values."""
-        return {
-            self._sheet.header[i]: len(cells)
-            for i, cells in self.unread.items()
-            if not any(is_time(cell) and not cell.isdecimal() for cell in cells)
-            and self._titles[i] not in ("annot path", "annotation number", *ROLES["filename"])
-        }

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from mrsed.core.events import COLUMNS, Row  # noqa: F401
 from mrsed.core.tsv import unescape
-from mrsed.labels.columns import LISTS_OF_TAGS, RENAME, ROLES, Columns, find_sheet  # noqa: F401
+from mrsed.labels.columns import LISTS_OF_TAGS, RENAME, ROLES, Columns  # noqa: F401
+from mrsed.labels.headers import find_sheet
 from mrsed.labels.label_file import Entry, LabelFile
 from mrsed.labels.sheet import Sheet, is_number, plain_name
 
@@ -56,9 +57,15 @@ class _Table:
         sheet, roles = self._sheet, self._roles
         by_verdict: dict[bool | None, list[Entry]] = {True: [], False: [], None: []}
         selections: set[tuple[str, Entry]] = set()
+        # Raven has columns of its own for a table of several recordings.
+        watched = [] if roles.keys() & {"filename", "selection"} else self._columns.categories
+        varied = ""
         for cells in sheet.rows():
             if cells[0] == "\\" and "filename" not in roles:  # Audacity's frequencies for the label above
                 continue
+            for index in watched:
+                if cells[index] and self._seen.setdefault((index, ""), cells[index]) != cells[index]:
+                    varied = sheet.header[index] or f"column {index + 1}"
             entries = by_verdict[self._verdict(cells) if "verdict" in roles else True]
             for entry in self._entries(cells):
                 if "selection" in roles:  # Raven lists a selection once for each view
@@ -77,7 +84,6 @@ class _Table:
             notes.append("has onsets but no offsets, so each event is an instant")
         if sheet.header == COLUMNS[1:] and entries and all(map(_may_be_numbered_hit, entries)):
             raise sheet.error(f"the second column could hold offsets or classes; {RENAME}")
-        varied = [title for title, values in self._columns.categories().items() if values > 1]
         detector = "BirdNET" if self._is_birdnet else "mrsed" if _MRSED.match(sheet.text) else ""
         return LabelFile(
             sheet.path,
@@ -88,7 +94,7 @@ class _Table:
             detector="" if "verdict" in roles else detector,
             certainty_column=sheet.header[roles["certainty"]] if "certainty" in roles else "",
             names_recordings="filename" in roles,
-            unread_column=varied[0] if varied and not roles.keys() & {"filename", "selection"} else "",
+            unread_column=varied,
         )
 
     def _is_named_by_raven(self) -> bool:

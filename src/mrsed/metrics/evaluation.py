@@ -12,12 +12,14 @@ from mrsed.core.events import Events, IndexedEvents, Labels
 from mrsed.core.folders import is_visible
 from mrsed.errors import InputError
 from mrsed.labels.reader import is_label_file
+from mrsed.metrics.auc import partial_aucs
 from mrsed.metrics.f1 import ClassScores, event_scores, segment_scores
 from mrsed.metrics.intervals import Intervals
-from mrsed.metrics.psds import IntersectionF1, intersection_f1, psds_scores
+from mrsed.metrics.psds import IntersectionF1, exact_psds, intersection_f1, psds_scores
 from mrsed.metrics.reference import Reference
+from mrsed.metrics.score_files import read_score_folder
 from mrsed.metrics.timing import MAX_SEQUENCE, EdgeErrors, edge_errors, edit_distance, frame_error
-from mrsed.metrics.unannotated import AnnotatedTime, Unannotated, annotated_only
+from mrsed.metrics.unannotated import Unannotated, annotated_only
 
 
 @dataclass(frozen=True)
@@ -107,7 +109,7 @@ def evaluate_events(
         offset_fraction,
         event_scores(truth, found, classes, collar, offset_fraction),
         segment_scores(_lasting(pieces[0]), _lasting(pieces[1]), classes),
-        intersection_f1(truth, found, seconds),
+        intersection_f1(reference.labels, estimate, seconds),
         edge_errors(*events, len(classes), collar),
         frame_error(*indexed(pieces), len(classes), Intervals(rows, start, end)) if has_lengths else None,
         edits,
@@ -119,22 +121,20 @@ def _lasting(events: Events) -> Events:
     return events.assign(offset=np.maximum(events["offset"], events["onset"] + 1e-9))
 
 
-def thresholded_psds(reference: Reference, operating_points: Sequence[Events]) -> dict[str, float]:
-    time = _annotated_time(reference)
-    truth = annotated_only(reference.labels, operating_points[0])[0]
-    points = [time.close_up(annotated_only(reference.labels, events)[1]) for events in operating_points]
+def evaluate_points(reference: Reference, points: Sequence[Events]) -> dict[str, float]:
+    """Thresholded PSDS, of operating points that `reference` has read."""
     return {
-        name: psds.value for name, psds in psds_scores(time.close_up(truth), points, time.durations).items()
+        name: psds.value for name, psds in psds_scores(reference.labels, points, reference.durations).items()
     }
 
 
-def _annotated_time(reference: Reference) -> AnnotatedTime:
-    if not reference.durations:
-        raise InputError(
-            "PSDS counts false positives an hour, so it needs the recordings' lengths: add --durations FILE, "
-            "a table with the columns filename and duration (in seconds)"
-        )
-    return AnnotatedTime(reference.labels, reference.durations)
+def evaluate_scores(reference: Reference, folder: Path) -> tuple[dict[str, float], float | None]:
+    """Exact PSDS, and mpAUC, of a folder of frame scores."""
+    scores, notes = read_score_folder(folder, reference.labels, str(reference.path))
+    reference.notes += notes
+    psds = exact_psds(reference.labels, scores, reference.durations)
+    mpauc = partial_aucs(reference.labels, scores, reference.durations).mean
+    return {name: each.value for name, each in psds.items()}, mpauc
 
 
 def operating_points(folder: Path) -> list[Path]:

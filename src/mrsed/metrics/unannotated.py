@@ -1,13 +1,12 @@
 """Leaves out of the scores what lies in a reference's `[unsure]` spans, where nothing is right or wrong."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import numpy.typing as npt
 import pandas as pd
 
 from mrsed.core.events import Events, IndexedEvents, Labels, split_unsure
-from mrsed.errors import InputError, some
 from mrsed.metrics.intervals import Floats, Indices, Intervals
 
 _FOREVER = 1e9  # seconds; `timeline` takes no infinity
@@ -87,38 +86,3 @@ def annotated_only(reference: Labels, estimate: Events, *, cut: bool = False) ->
         return table[kept]
 
     return annotated(ordinary), annotated(estimate)
-
-
-class AnnotatedTime:
-    """Recordings with their unannotated spans cut out, so that rates an hour count only annotated hours."""
-
-    def __init__(self, reference: Labels, durations: Mapping[str, float]) -> None:
-        _, spans = split_unsure(reference)
-        if partial := some(spans["event_label"][spans["event_label"] != ""]):
-            raise InputError(
-                f"PSDS needs all classes annotated over the same time, but the reference leaves out "
-                f"{partial} where it has others"
-            )
-        names, seconds = list(durations), np.array(list(durations.values()))
-        holes = Unannotated(reference, names, []).of_all_classes
-        rows, start, end = Intervals(np.arange(len(names)), np.zeros(len(names)), seconds).without(holes)
-        self._clocks: dict[str, tuple[Floats, Floats]] = {}
-        for row in np.unique(holes.group):
-            own = slice(*rows.searchsorted([row, row + 1]))
-            elapsed = np.append(0.0, np.cumsum(end[own] - start[own])).repeat(2)[:-1]
-            self._clocks[names[row]] = (np.append(0.0, np.column_stack([start[own], end[own]])), elapsed)
-        left = {name: float(self.elapsed(name, np.array(length))) for name, length in durations.items()}
-        self.durations = {name: length for name, length in left.items() if length}
-
-    def elapsed(self, recording: str, times: Floats) -> Floats:
-        """The annotated seconds before each time."""
-        return np.interp(times, *self._clocks[recording]) if recording in self._clocks else times
-
-    def close_up(self, labels: Labels) -> Labels:
-        if not self._clocks:
-            return labels
-        labels = labels[labels["filename"].isin(list(self.durations))]
-        times = labels[["onset", "offset"]].to_numpy(float, copy=True)
-        for name, rows in labels.groupby("filename").indices.items():
-            times[rows] = self.elapsed(str(name), times[rows])
-        return labels.assign(onset=times[:, 0], offset=times[:, 1])
