@@ -7,7 +7,7 @@ import pytest
 from crowsetta.formats.bbox import Raven
 from crowsetta.formats.seq import AudSeq
 from dcase_util.containers import MetaDataContainer
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
@@ -92,6 +92,7 @@ NAMES = st.lists(st.sampled_from(AWKWARD) | st.characters(codec="utf-8"), min_si
 
 
 @pytest.mark.parametrize("form", ["tsv", "raven", "audacity", "jams"])
+@example(label="call.wav", stem="a.selections", count=1)
 @settings(derandomize=True, max_examples=40, deadline=None)
 @given(
     label=NAMES, stem=NAMES.filter(lambda name: not re.search(r"^[.~]|[/\0]", name)), count=st.integers(0, 2)

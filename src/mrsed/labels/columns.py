@@ -96,12 +96,12 @@ class Columns:
     def _find_by_content(self) -> None:
         """Under whatever title, a column of recordings' names is the column of file names."""
         if "filename" not in self.roles:
-            named = [i for i, cells in enumerate(self._values) if cells and all(map(is_recording, cells))]
+            free = (i for i, cells in enumerate(self._values) if cells and i not in self.roles.values())
+            named = [i for i in free if all(map(is_recording, self._values[i]))]
             if len(named) > 1:
                 rivals = " and ".join(repr(self._sheet.header[i]) for i in named)
                 raise self._sheet.error(f"columns {rivals} compete; name only one of them filename")
             if named:
-                self.roles = {role: i for role, i in self.roles.items() if i not in named}
                 self.roles["filename"] = named[0]
         if self.has("time") and not self.roles.keys() & {"onset", "offset"}:
             index = self._titles.index("time")
