@@ -25,7 +25,6 @@ from mrsed.corpora.settings import TRAINING_SPLITS
 from mrsed.features.cache import FeatureCache, write_cache
 from mrsed.features.levels import LEVELS_PER_DB
 from mrsed.model.device import best_device
-from mrsed.model.gpus import JOBS_A_GPU
 from mrsed.training.data import TrainingData
 from mrsed.training.loop import train
 
@@ -54,7 +53,8 @@ def corpus(folder, recipe):
 def train_seed(folder, training, seed):
     torch.set_num_threads(1)
     training = training.model_copy(update={"seed": seed})
-    train(training, corpus(folder, training.recipe), folder / f"{seed}.pt", best_device())
+    with (device := best_device()).arithmetic():
+        train(training, corpus(folder, training.recipe), folder / f"{seed}.pt", device)
 
 
 class PlainClips(Dataset):
@@ -119,7 +119,7 @@ def plain_epoch_seconds(folder, training, data, workers):
     return time.perf_counter() - started
 
 
-def train_gpu(folder, training=None, counts=DESED_CLIPS, seeds=JOBS_A_GPU, epochs=EPOCHS):
+def train_gpu(folder, training=None, counts=DESED_CLIPS, seeds=4, epochs=EPOCHS):
     training = training or paper_training("BS")
     training = training.model_copy(update={"recipe": training.recipe.model_copy(update={"epochs": epochs})})
     write_corpus(folder, training.network.front_end, counts)

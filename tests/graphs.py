@@ -40,6 +40,9 @@ class Recording(TorchDispatchMode):
             self.calls.append((operator, *given, [each.detach() for each in tensors_in(result)]))
         return result
 
+    def reset(self):
+        self.calls.clear()
+
     def replay(self):
         for operator, arguments, keywords, results in self.calls:
             for kept, new in zip(results, tensors_in(operator(*arguments, **keywords)), strict=True):

@@ -1,20 +1,27 @@
 """Profiles, resources and GPUs, with no scheduler. tests/slurm.py tries a real one."""
 
+import asyncio
 import os
 import re
 import subprocess
 import sys
-from collections import Counter
 from pathlib import Path
+from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 import yaml
+from snakemake_executor_plugin_slurm.job_status_query import (
+    query_job_status,
+    query_job_status_sacct,
+    query_job_status_squeue,
+)
 from workflows import PROJECT, TABLE, Folder, by_rule, jobs_in, pairs, small_config
 
 from mrsed.core.manifest import clip_table, write_clips
-from mrsed.model.gpus import JOBS_A_GPU, visible_gpus
 from mrsed.workflow import resources
 from mrsed.workflow.plan import load_plan
+from mrsed.workflow.scheduler import retry_preempted_jobs
 from mrsed.workflow.startup import plan_of_run
 
 DESED_HOURS = {"weak": 4.4, "unlabelled": 40, "strong": 7.2}
@@ -37,7 +44,11 @@ def test_the_profiles_differ_only_in_how_they_submit():
         for each in (slurm, cluster)
     )
     assert slurm == cluster
-    assert {key for key in default if default[key] != slurm.get(key, default[key])} == {"cores", "resources"}
+    assert {key for key in default if default[key] != slurm.get(key, default[key])} == {
+        "cores",
+        "resources",
+        "__definitions__",
+    }
     assert {"rerun-triggers", "rerun-incomplete"} <= default.keys() & slurm.keys()
 
 
@@ -47,7 +58,8 @@ def test_what_each_job_of_the_whole_paper_asks_for(tmp_path):
     )
     asked = {job["rule"]: pairs(job["resources"]) for job in jobs_in(output)}
     on_a_gpu = {rule for rule in asked if asked[rule].get("gpu") == "1"}
-    assert on_a_gpu == {"train", "predict", "time_detectors"} == set(profile("slurm")["set-resources"])
+    assert on_a_gpu == {"train", "predict", "time_detectors"}
+    assert set(profile("slurm")["set-resources"]) == on_a_gpu | {"check_gpu"}
     unsized = {rule for rule in asked if not {"mem_mb", "runtime", "gpu"} <= asked[rule].keys()}
     on_the_submit_host = re.compile(r"all|default_\w+|desed_(about|classes|fetch|ingredient|labels)")
     assert unsized == set(filter(on_the_submit_host.fullmatch, asked))
@@ -62,9 +74,11 @@ def test_needs_follow_the_data_and_rise_on_retry(plan, tmp_path):
     doubled = resources.training(paper, {split: 2 * hours for split, hours in DESED_HOURS.items()})
     assert doubled.runtime == pytest.approx(2 * needs.runtime, rel=0.05)
     assert doubled.mem_mb - needs.mem_mb == pytest.approx(18_576 * 628 * 128 * 2e-6)  # one more cache
+    assert 8000 / 4 < resources.training(paper, dict.fromkeys(DESED_HOURS, 0)).gpu_mb < 8000
     first, second, last = map(needs.on_attempt, (1, 2, 9))
     assert second == pytest.approx(
-        {"mem_mb": 2 * first["mem_mb"], "runtime": 2 * first["runtime"], "gpu": 1}, rel=0.01
+        {"mem_mb": 2 * first["mem_mb"], "runtime": 2 * first["runtime"], "gpu": 1, "gpu_mb": first["gpu_mb"]},
+        rel=0.01,
     )
     assert last["runtime"] == 24 * 60
 
@@ -91,58 +105,47 @@ def test_a_config_that_is_not_yaml_is_named_with_its_line(tmp_path, capsys):
     assert re.match(r"Error: .*config.yaml: .*line 2", capsys.readouterr().err, re.S)
 
 
-@pytest.fixture
-def two_gpus(tmp_path, monkeypatch):
-    """A stand-in for the driver's tool."""
-    (tool := tmp_path / "nvidia-smi").write_text("#!/bin/sh\necho GPU-a\necho GPU-b\n")
-    tool.chmod(0o755)
-    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
-    monkeypatch.setenv("TMPDIR", str(tmp_path))
-    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-    return tool
+def script(path, text):
+    path.write_text(f"#!/bin/sh\n{text}\n")
+    path.chmod(0o755)
 
 
-def test_four_jobs_spread_over_two_gpus_and_a_killed_one_frees_its_place(two_gpus):
-    def job():
-        program = (
-            "import os,mrsed.model.gpus as g;g.claim_gpu();print(os.getenv('CUDA_VISIBLE_DEVICES'));input()"
-        )
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-        return subprocess.Popen([sys.executable, "-u", "-c", program], text=True, **pipes)
-
-    devices = {each: each.stdout.readline().strip() for each in [job() for _ in range(4)]}
-    assert Counter(devices.values()) == {"GPU-a": 2, "GPU-b": 2}
-    killed = next(each for each, device in devices.items() if device == "GPU-b")
-    killed.kill()
-    killed.wait()
-    assert job().communicate("\n")[0] == "GPU-b\n"
-    for each in devices:
-        each.communicate("\n")
+@pytest.mark.parametrize(("gpus", "asked"), [(0, []), (1, ["--gres=gpu:1"])])
+def test_only_a_job_that_needs_a_gpu_asks_slurm_for_one(gpus, asked):
+    needs = SimpleNamespace(mem_mb=1, runtime=1, gpu=gpus)
+    command = profile("cluster")["cluster-generic-submit-cmd"].format(threads=1, resources=needs)
+    words = subprocess.check_output(f"echo {command}", shell=True, text=True).split()
+    assert [word for word in words if "gres" in word] == asked
 
 
-@pytest.mark.parametrize(("chosen", "visible"), [("1", ["1"]), ("3,1", ["3", "1"]), ("", []), ("-1", [])])
-def test_the_users_choice_of_gpus_holds(two_gpus, monkeypatch, chosen, visible):
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", chosen)
-    assert visible_gpus() == visible
+def test_the_slurm_plugin_sees_a_job_that_preemption_ended_as_cancelled(tmp_path, monkeypatch):
+    """Job 2 stays preempted, 3 was requeued, 4 is forgotten, and the controller does not answer for 5."""
+    script(tmp_path / "sacct", "echo '1|RUNNING'; for job in 2 3 4 5; do echo \"$job|PREEMPTED\"; done")
+    script(
+        tmp_path / "squeue",
+        """case "$*" in *jobs=2) echo PREEMPTED;; *jobs=3) echo PENDING;; *jobs=5) echo timed out; exit 1;;
+        *jobs=4) echo 'error: Invalid job id specified' >&2; exit 1;; *) echo '2|PREEMPTED';; esac""",
+    )
+    monkeypatch.setenv("PATH", str(tmp_path))  # which leaves no real command within reach
 
+    def states(command):
+        return list(asyncio.run(query_job_status(command("run"), Mock()))[0].values())
 
-def test_a_broken_driver_means_no_gpus(two_gpus):
-    two_gpus.write_text("#!/bin/sh\necho could not communicate with the driver\nexit 9\n")
-    assert visible_gpus() == []
-
-
-def test_a_workstation_runs_no_more_jobs_than_its_gpus_hold(two_gpus, tmp_path):
-    output = Folder(tmp_path, small_config()).run("results/corpora/small/about.json")
-    assert re.search(rf"Provided resources: .*gpu\D+{2 * JOBS_A_GPU}\b", output)
+    for _ in range(2):  # a wrapper must not wrap itself
+        retry_preempted_jobs(tmp_path / "it's here")
+    assert states(query_job_status_sacct) == ["RUNNING", "CANCELLED", "PREEMPTED", "CANCELLED", "PREEMPTED"]
+    assert states(query_job_status_squeue) == ["CANCELLED"]
 
 
 @pytest.mark.parametrize("chosen", [None, "2,3"])
-def test_a_command_runs_inside_a_private_mps_that_ends_with_it(two_gpus, tmp_path, monkeypatch, chosen):
+def test_a_command_runs_inside_a_private_mps_that_ends_with_it(tmp_path, monkeypatch, chosen):
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     if chosen:
         monkeypatch.setenv("CUDA_VISIBLE_DEVICES", chosen)
-    two_gpus.write_text(two_gpus.read_text() + 'echo "$3" >&2\n')
-    (control := tmp_path / "nvidia-cuda-mps-control").write_text('#!/bin/sh\necho "control ${1:-$(cat)}"\n')
-    control.chmod(0o755)
+    script(tmp_path / "nvidia-smi", 'echo GPU-a; echo GPU-b; echo "$3" >&2')
+    script(tmp_path / "nvidia-cuda-mps-control", 'echo "control ${1:-$(cat)}"')
     command = "echo $CUDA_VISIBLE_DEVICES; echo $CUDA_MPS_PIPE_DIRECTORY; exit 3"
     ran = subprocess.run(
         [PROJECT / "profiles/with-mps.sh", "sh", "-c", command], capture_output=True, text=True

@@ -2,7 +2,7 @@
 
 import subprocess
 import sys
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from unittest.mock import Mock
 
 import numpy as np
@@ -14,7 +14,6 @@ from torch.testing import assert_close
 
 from mrsed.model import storage
 from mrsed.model.device import Device
-from mrsed.model.gpus import JOBS_A_GPU
 from mrsed.training.adam import Adam
 from mrsed.training.loop import train
 from mrsed.training.mean_teacher import MeanTeacher
@@ -110,8 +109,21 @@ def test_held_features_give_the_same_batches_without_the_files(tmp_path, trainin
     assert_close(list(data.epoch(np.random.default_rng(0))), streamed, check_device=False)
 
 
-def test_the_jobs_of_a_gpu_leave_half_of_it_free(monkeypatch):
-    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda: (2000 * JOBS_A_GPU, 10**12))
+def test_a_failed_capture_is_noted_and_changes_no_result(tmp_path, gpu, monkeypatch, caplog):
+    @contextmanager
+    def failing(*_, **__):
+        yield
+        raise RuntimeError("CUDA error: operation failed due to a previous error during capture\nmore")
+
+    training = small_training(**RECIPES["paper"], epochs=1)
+    eager = final_state(tmp_path / "eager", training, Eager(gpu.name))
+    monkeypatch.setattr(torch.cuda, "graph", failing)
+    assert_close(final_state(tmp_path / "failed", training, gpu), eager, atol=0, rtol=0)
+    assert caplog.text.count("cannot be captured") == 1
+
+
+def test_held_features_leave_most_of_the_free_memory(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (3000, 10**12))
     assert Device("cuda").has_room_for(1000)
     assert not Device("cuda").has_room_for(1001)
     assert not Device().has_room_for(1)

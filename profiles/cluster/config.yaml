@@ -2,7 +2,8 @@
 # The first must pass the environment on, and print the job's id alone. The runtime is in minutes.
 cluster-generic-submit-cmd: >-
   sbatch --parsable --export=ALL --output=.snakemake/log/job-%j.log
-  --cpus-per-task={threads} --mem={resources.mem_mb} --time={resources.runtime} --gres=gpu:{resources.gpu}
+  --cpus-per-task={threads} --mem={resources.mem_mb} --time={resources.runtime}
+  $(test {resources.gpu} -eq 0 || echo --gres=gpu:{resources.gpu})
 cluster-generic-status-cmd: status.sh
 cluster-generic-cancel-cmd: scancel
 
@@ -33,3 +34,8 @@ rerun-triggers: [mtime, params, input, code]
 rerun-incomplete: true
 max-checksum-file-size: 100MB
 scheduler: greedy
+
+__use_yte__: true
+__definitions__:
+  - from mrsed.workflow.config_files import check_named_configs
+  - check_named_configs()

@@ -7,6 +7,7 @@ set-resources:
     slurm_partition: "''"  # one with GPUs
   predict: *on_a_gpu
   time_detectors: *on_a_gpu
+  check_gpu: *on_a_gpu
 
 executor: slurm
 jobs: 100
@@ -35,3 +36,8 @@ rerun-triggers: [mtime, params, input, code]
 rerun-incomplete: true
 max-checksum-file-size: 100MB
 scheduler: greedy
+
+__use_yte__: true
+__definitions__:
+  - from mrsed.workflow.config_files import check_named_configs
+  - check_named_configs()

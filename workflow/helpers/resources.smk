@@ -2,6 +2,9 @@
 
 from mrsed.workflow import resources as allowances
 
+# Goes before the shell command of a rule that may use a GPU, for mrsed.model.device.job_device.
+ON_A_GPU = "MRSED_GPU={resources.gpu} MRSED_GPU_MB={resources.gpu_mb}"
+
 
 def needs(estimate):
     """As resources: what `estimate` gives for the wildcards, raised on each retry."""
@@ -35,3 +38,6 @@ SCORING_NEEDS = needs(lambda wc: allowances.scoring(hours(wc, wc.get("split", "v
 RESULT_NEEDS = needs(
     lambda wc: allowances.result(hours(wc, *SCORED_SPLITS), PLAN.experiments[wc.experiment].runs)
 )
+
+
+include: "../rules/scheduler.smk"

@@ -1,16 +1,11 @@
 # From the models' scores to a system's events.
 
-from mrsed.decoding.settings import Fusion
-
-
-def fusion_settings(wc):
-    return getattr(PLAN.system(wc.system), "fusion", Fusion())
-
 
 rule fuse:
     input:
         UNRECORDED,
         members=of_members("{split}.scores.h5"),
+        clips=of_corpus(CLIPS),
     output:
         scores=SCORES,
     log:
@@ -18,7 +13,7 @@ rule fuse:
     resources:
         **SCORING_NEEDS,
     params:
-        **step("systems.fuse", settings=fusion_settings),
+        **step("systems.fuse", settings=lambda wc: PLAN.system(wc.system).fusion),
     shell:
         RUN
 

@@ -1,6 +1,7 @@
 """From frame scores to events."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import numpy.typing as npt
@@ -45,6 +46,14 @@ def _mean_scores(scores: Scores, events: IndexedEvents) -> list[float]:
             scores.bounds[events.recording] + first, count, events.label, strict=True
         )
     ]
+
+
+def decoded_scores(scores: Scores, decoder: Decoder) -> Scores:
+    """The scores as the decoder's thresholds see them, for metrics that try every threshold."""
+    values = np.empty_like(scores.values)
+    for label, name in enumerate(scores.classes if len(values) else ()):
+        values[:, label] = decoder.rules[name].frame_scores(scores, label)
+    return replace(scores, values=values)
 
 
 def decode(scores: Scores, decoder: Decoder) -> Events:

@@ -68,12 +68,22 @@ class EventsFirstRule(Rule):
         apart = ~shallow | (np.diff(np.searchsorted(bounds, spans[:, 0], side="right")) > 0)
         return np.stack([spans[np.append(True, apart), 0], spans[np.append(apart, True), 1]], axis=1)
 
-    def finder(self, scores: "Scores", label: int) -> Finder:
+    def _candidates(self, scores: "Scores", label: int) -> tuple[Indices, npt.NDArray[np.float64]]:
+        """The rows that each candidate spans, and its mean score."""
         track = scores.values[:, label]
         total = np.concatenate([[0], np.cumsum(track, dtype=np.float64)])
         half = max(1, round(self.edge_seconds / 2 / scores.frame_seconds))
         spans = _rises_and_falls(total, scores.bounds, half)
         if len(spans) > 1:
             spans = self._merged(spans, track, scores.bounds)
-        means = np.diff(total[spans])[:, 0] / np.diff(spans)[:, 0]
+        return spans, np.diff(total[spans])[:, 0] / np.diff(spans)[:, 0]
+
+    def frame_scores(self, scores: "Scores", label: int) -> npt.NDArray[np.float32]:
+        spans, means = self._candidates(scores, label)
+        stretches = np.zeros(2 * len(means) + 1, np.float32)  # gaps and candidates in turn
+        stretches[1::2] = means
+        return np.repeat(stretches, np.diff(spans.ravel(), prepend=0, append=len(scores.values)))
+
+    def finder(self, scores: "Scores", label: int) -> Finder:
+        spans, means = self._candidates(scores, label)
         return lambda threshold: spans[means > threshold]

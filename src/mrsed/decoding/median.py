@@ -6,7 +6,7 @@ import numpy as np
 import numpy.typing as npt
 from pydantic import Field
 
-from mrsed.decoding.settings import Choices, Finder, Rule
+from mrsed.decoding.settings import Choices, Rule
 
 if TYPE_CHECKING:
     from mrsed.core.scores import Scores
@@ -43,18 +43,9 @@ class MedianRule(Rule):
         shares = (0.4, 0.2, 0.1, 0.8)
         return {"median_seconds": [{"median_seconds": round(each * typical_seconds, 3)} for each in shares]}
 
-    def finder(self, scores: "Scores", label: int) -> Finder:
-        # A median and a threshold commute, so the median is taken once.
-        smoothed = _smooth(scores, label, median_frames(self.median_seconds, scores.frame_seconds))
-        # A silent frame before and after each recording ends every event within it.
-        padded, gaps = np.insert(smoothed, scores.bounds, 0), scores.bounds + np.arange(len(scores.bounds))
-
-        def find(threshold: float) -> npt.NDArray[np.int64]:
-            active = padded > np.float32(threshold)
-            edges = np.flatnonzero(active[1:] != active[:-1]).reshape(-1, 2) + 1
-            return edges - np.searchsorted(gaps, edges[:, :1])
-
-        return find
+    def frame_scores(self, scores: "Scores", label: int) -> npt.NDArray[np.float32]:
+        # A median and a threshold commute, so the median is taken once for all thresholds.
+        return _smooth(scores, label, median_frames(self.median_seconds, scores.frame_seconds))
 
 
 def SmoothedScores(scores: "Scores", median_seconds: list[float]) -> Any:

@@ -8,14 +8,14 @@ from collections.abc import Callable
 from functools import cache
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
+import numpy as np
+import numpy.typing as npt
 from pydantic import BeforeValidator, Field, SerializeAsAny, create_model, model_validator
 
 from mrsed.core.kinds import class_of_kind, settings_of_kind
 from mrsed.core.settings import Fraction, Settings
 
 if TYPE_CHECKING:
-    import numpy.typing as npt
-
     from mrsed.core.scores import Scores
 
 THRESHOLDS = tuple(percent / 100 for percent in range(1, 100, 2))
@@ -23,7 +23,7 @@ _PACKAGE, _DEFAULT_METHOD = "mrsed.decoding", "median"
 
 # From a threshold to the events, as (events, 2) rows of the scores: the first, and the one after the last.
 # Rows need not be whole numbers. An event must start in its recording, and is cut off where that ends.
-Finder = Callable[[float], "npt.NDArray[Any]"]
+Finder = Callable[[float], npt.NDArray[Any]]
 Choices = dict[str, list[dict[str, Any]]]
 
 
@@ -50,8 +50,25 @@ class Rule(Settings):
     threshold: Fraction = 0.5
 
     @abstractmethod
+    def frame_scores(self, scores: "Scores", label: int) -> npt.NDArray[np.float32]:
+        """A value for each row of the scores. The class is present where that exceeds the threshold."""
+
     def finder(self, scores: "Scores", label: int) -> Finder:
-        """Does all the work that does not depend on the threshold, since tuning tries many."""
+        """Does all the work that does not depend on the threshold, since tuning tries many.
+
+        Each run of frames above the threshold is an event. Override this to split runs, or to place
+        edges between frames.
+        """
+        # A silent frame before and after each recording ends every event within it.
+        padded = np.insert(self.frame_scores(scores, label), scores.bounds, 0)
+        gaps = scores.bounds + np.arange(len(scores.bounds))
+
+        def find(threshold: float) -> npt.NDArray[np.int64]:
+            active = padded > np.float32(threshold)
+            edges = np.flatnonzero(active[1:] != active[:-1]).reshape(-1, 2) + 1
+            return edges - np.searchsorted(gaps, edges[:, :1])
+
+        return find
 
     def choices(self, typical_seconds: float) -> Choices:
         """For each name that `tune` may list, the settings to try on events that long, preferred first."""

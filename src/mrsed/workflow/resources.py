@@ -11,12 +11,16 @@ from mrsed.training.recipe import Training
 
 LONGEST_MINUTES = 24 * 60  # many partitions refuse more; a training carries on in its next attempt
 _CACHE_MB_A_VALUE = 2e-6
+# On a GPU, for each filter of the first block. In float32, a BS step takes 1.6 GB and a scored batch 2.2 GB.
+_STEP_MB_A_BATCH_MB, _SCORING_MB_A_FILTER = 26, 140
+_CUDA_MB = 1000  # its context, and cuDNN's workspace
 
 
 class Needs(NamedTuple):
     mem_mb: float = 2000
     runtime: float = 10  # minutes
     gpu: int = 0
+    gpu_mb: float = 0  # decides how many jobs share a GPU on one machine
 
     def on_attempt(self, attempt: int) -> dict[str, int]:
         """Memory and time double with each retry."""
@@ -25,6 +29,7 @@ class Needs(NamedTuple):
             "mem_mb": math.ceil(factor * self.mem_mb),
             "runtime": min(math.ceil(factor * self.runtime), LONGEST_MINUTES),
             "gpu": self.gpu,
+            "gpu_mb": math.ceil(self.gpu_mb),
         }
 
 
@@ -60,13 +65,15 @@ def training(settings: Training, hours: Mapping[str, float]) -> Needs:
     steps = recipe.epochs * (recipe.steps_per_epoch or min(clips[split] / batch[split] for split in batch))
     clip_mb = front_end.clip_frames * front_end.mel_bands * _CACHE_MB_A_VALUE
     batch_mb = clip_mb * recipe.batch.total
-    activations_mb = 50 * batch_mb * settings.network.architecture.filters[0]
+    width, cache_mb = settings.network.architecture.filters[0], clip_mb * sum(clips.values())
+    # The step's memory and the held-out batch's add up, as a CUDA graph keeps its own to itself.
+    gpu_mb = _CUDA_MB + width * (_STEP_MB_A_BATCH_MB * batch_mb + _SCORING_MB_A_FILTER) + cache_mb
     # With room for the feature cache, which then stays in the system's file cache.
-    return Needs(4000 + activations_mb + clip_mb * sum(clips.values()), 10 + steps * batch_mb / 1000, gpu=1)
+    return Needs(4000 + 50 * batch_mb * width + cache_mb, 10 + steps * batch_mb / 1000, 1, gpu_mb)
 
 
 def prediction(hours: float) -> Needs:
-    return Needs(4000 + 50 * hours, 10 + hours, gpu=1)
+    return Needs(4000 + 50 * hours, 10 + hours, gpu=1, gpu_mb=_CUDA_MB + 20 * _SCORING_MB_A_FILTER)
 
 
 def scoring(hours: float) -> Needs:

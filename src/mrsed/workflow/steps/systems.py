@@ -3,17 +3,30 @@
 Each step imports what it needs, since importing pandas takes longer than all the rest of an untuned job.
 """
 
+import csv
 from pathlib import Path
 
 from mrsed.core.files import read_json, write_json
 from mrsed.decoding.settings import Decoder, DecoderSettings, Fusion
+from mrsed.errors import InputError, some
 
 
-def fuse(members: list[Path], scores: Path, settings: Fusion) -> None:
+def fuse(settings: Fusion, members: list[Path], clips: Path, scores: Path) -> None:
     from mrsed.core.scores import read_scores, write_scores
     from mrsed.decoding import fusion
 
-    write_scores(scores, fusion.fuse([read_scores(member) for member in members], settings))
+    fused = fusion.fuse([read_scores(member) for member in members], settings)
+    with clips.open(encoding="utf-8", newline="") as file:
+        listed = sum(1 for _ in csv.DictReader(file, delimiter="\t"))
+    if len(fused.filenames) < listed:  # the events of the others would all count as missed
+        from mrsed.core.manifest import read_clips
+
+        unscored = sorted(set(read_clips(clips)["filename"]) - set(fused.filenames))
+        raise InputError(
+            f"{clips}: no member of the system scored {some(unscored)}; "
+            "a system needs a model that holds out each fold of the split"
+        )
+    write_scores(scores, fused)
 
 
 def fit_decoder(

@@ -1,0 +1,21 @@
+# Checks that come before any work.
+
+from mrsed.workflow.scheduler import GPU_CHECK, require_working_gpu, retry_preempted_jobs
+
+
+onstart:
+    require_working_gpu()
+    retry_preempted_jobs(STATE / "bin")
+
+
+# For a cluster, whose GPUs cannot be seen from the login node. With no output, it runs whenever it is named.
+rule check_gpu:
+    log:
+        "results/check_gpu.log",
+    retries: 0
+    resources:
+        **needs(lambda wc: allowances.Needs(gpu=1)),
+    params:
+        check=GPU_CHECK,
+    shell:
+        f"{ON_A_GPU} {{params.check}} 2>&1 | tee {{log:q}}"
