@@ -1,6 +1,7 @@
 import io
 import os
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 import crowsetta
 import jams
 import matplotlib.image
+import numpy as np
 import pandas as pd
 import pytest
 import soundfile
@@ -15,14 +17,16 @@ from detectors import FINE, random_detector, tone_detector
 from recordings import encode, tones
 from typer.testing import CliRunner
 
-from mrsed.cli import recordings
 from mrsed.cli.main import app
+from mrsed.core.outputs import is_own_output
+from mrsed.detector import recordings
+from mrsed.detector.detector import Detector
 
 
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("mrsed.cli.search.keep_freed_memory", lambda: None)
+    monkeypatch.setattr("mrsed.model.device.keep_freed_memory", lambda: None)
     tone_detector().save("tones.pt")
     Path("in/site/.trash").mkdir(parents=True)
     soundfile.write("in/a.wav", tones(3, [(1, 2, "low")]), 16000)
@@ -32,8 +36,8 @@ def folder(tmp_path, monkeypatch):
         Path(other).write_text("not audio")
 
 
-def detect(*arguments, model="tones.pt"):
-    return CliRunner().invoke(app, ["detect", model, *arguments], catch_exceptions=False)
+def detect(*arguments, model="tones.pt", **options):
+    return CliRunner().invoke(app, ["detect", model, *arguments], catch_exceptions=False, **options)
 
 
 def rows(text):
@@ -50,7 +54,11 @@ def test_a_folder_gives_paths_under_it_and_a_file_its_base_name():
     result = detect("in")
     assert result.exit_code == 0
     assert rows(result.stdout) == [["a.wav", 1, 2, "low", 1], ["site/b.m4a", 0.5, 1.5, "high", 1]]
-    assert result.stderr == "Recordings: 3 of 3 (0:00:07). Events: 2.\n"
+    assert result.stderr.splitlines() == [
+        "Note: skipped 2 (hidden): in/._a.wav, in/site/.trash",
+        "Note: skipped 1 (.txt, not readable audio): in/notes.txt",
+        "Recordings: 3 of 3 (0:00:07). Events: 2.",
+    ]
     assert detect("in/site/b.m4a", "in/site/b.m4a", "-o", "new/out.tsv").stdout == ""
     assert rows(Path("new/out.tsv").read_text()) == [["b.m4a", 0.5, 1.5, "high", 1]]
 
@@ -90,15 +98,120 @@ def test_bad_files_are_named_and_stop_nothing():
         "empty: holds no audio",
         "0.mp3: ",
         "cut.wav: is truncated",
-        "first 2.5 s",
+        "2.5 s were searched",
     ):
         assert fault in result.stderr
 
 
 def test_when_nothing_can_be_read_an_earlier_output_stays():
     Path("out.tsv").write_text("earlier")
-    assert detect("missing.wav", "-o", "out.tsv").exit_code == 1
+    assert detect("missing.wav", "-o", "out.tsv", "--force").exit_code == 1
     assert Path("out.tsv").read_text() == "earlier"
+
+
+def test_a_command_replaces_its_own_outputs_until_one_is_edited():
+    arguments = ["in", "--format", "audacity", "-o", "in", "--scores", "scores"]
+    assert [detect(*arguments).exit_code for _ in range(2)] == [0, 0]
+    labels = Path("in/a.txt")
+    assert is_own_output(labels)
+    labels.write_text(checked := labels.read_text().replace("low", "owl"))
+    assert (detect(*arguments).exit_code, labels.read_text()) == (1, checked)
+    assert detect(*arguments, "--force").exit_code == 0
+    assert "low" in labels.read_text()
+
+
+def while_reading(monkeypatch, action):
+    """Do something once the first two and a half seconds of in/site/b.m4a have been read."""
+    stream_audio = recordings.stream_audio
+
+    def stream(path, *others):
+        first, *rest = stream_audio(path, *others)
+        yield first[:40000]
+        if path.name == "b.m4a":
+            action()
+        yield from (first[40000:], *rest)
+
+    monkeypatch.setattr(recordings, "stream_audio", stream)
+
+
+def test_a_file_that_is_saved_during_the_search_is_kept(monkeypatch):
+    while_reading(monkeypatch, lambda: Path("out.tsv").write_text("mine"))
+    assert (detect("in", "-o", "out.tsv").exit_code, Path("out.tsv").read_text()) == (1, "mine")
+    (other,) = Path().glob("out.new-*.tsv")
+    assert len(rows(other.read_text())) == 2
+
+
+def test_ctrl_c_keeps_what_was_found_under_a_name_that_says_so(monkeypatch):
+    shutil.copy("in/a.wav", "in/z.wav")
+    while_reading(monkeypatch, lambda: signal.raise_signal(signal.SIGINT))
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs ignore the signal
+    results = [detect("in", "-o", "out.tsv"), detect("in", "--format", "audacity", "-o", "labels")]
+    signal.signal(signal.SIGINT, previous)
+    assert [each.exit_code for each in results] == [130, 130]
+    assert not Path("out.tsv").exists()
+    assert [row[0] for row in rows(Path("out.incomplete.tsv").read_text())] == ["a.wav", "site/b.m4a"]
+    assert {path.name for path in Path("labels").rglob("*.txt")} == {"a.txt", "quiet.txt", "b.incomplete.txt"}
+
+
+def test_standard_input_is_searched_and_drawn():
+    result = detect("-", "--plot", "a.png", input=Path("in/site/b.m4a").read_bytes())
+    assert (result.exit_code, rows(result.stdout)) == (0, [["stdin", 0.5, 1.5, "high", 1]])
+    assert Path("a.png").is_file()
+
+
+def test_a_path_through_a_link_and_up_is_the_systems():
+    Path("link").symlink_to("in/site")
+    shutil.copy("in/quiet.flac", "a.wav")
+    assert [row[0] for row in rows(detect("link/../a.wav", "a.wav").stdout)] == ["in/a.wav"]
+
+
+def test_a_channel_is_searched_alone():
+    soundfile.write("two.wav", np.column_stack([tones(2, [(0, 1, name)]) for name in ("low", "high")]), 16000)
+    assert [row[3] for row in rows(detect("two.wav", "--channel", "2").stdout)] == ["high"]
+
+
+def test_a_threshold_on_the_written_scores_gives_the_events():
+    events = pd.read_csv(io.StringIO(detect("in", "--scores", "scores").stdout), sep="\t")
+    scores = pd.read_csv("scores/site/b.tsv", sep="\t")
+    assert list(scores) == ["onset", "offset", "low", "high"]
+    active = scores[scores["high"] > Detector.load("tones.pt").decoder.rules["high"].threshold]
+    assert [active["onset"].min(), active["offset"].max()] == pytest.approx(
+        list(events.iloc[1, 1:3]), abs=1e-3
+    )
+
+
+def test_ravens_boxes_end_at_each_recordings_own_top_frequency():
+    soundfile.write("in/slow.wav", tones(3, [(1, 2, "low")], 4000), 4000)
+    table = pd.read_csv(io.StringIO(detect("in/slow.wav", "--format", "raven").stdout), sep="\t")
+    assert table[["High Freq (Hz)", "Begin Path"]].to_numpy().tolist() == [
+        [2000, str(Path("in/slow.wav").absolute())]
+    ]
+
+
+@pytest.mark.filterwarnings("error:Glyph")
+def test_names_that_no_font_has_stay_distinct_in_a_plot(monkeypatch):
+    monkeypatch.setitem(matplotlib.rcParams, "svg.fonttype", "none")
+    random_detector([FINE], ["フクロウ", "鸟", "Сыч", "a\U00013000", "a\U0010fff0"]).save("names.pt")
+    assert detect("in/a.wav", "--plot", "a.svg", model="names.pt").exit_code == 0
+    assert all(name in Path("a.svg").read_text() for name in ("Сыч", "a&lt;10FFF0&gt;"))
+
+
+WITHOUT_UNIX = """
+import sys, subprocess, getpass, shutil, tarfile, filelock  # which choose by platform what they import
+sys.modules.update(dict.fromkeys(["fcntl", "resource", "pwd", "grp", "termios"]))
+import mrsed
+from mrsed.cli.main import app
+
+assert len(mrsed.Detector.load("tones.pt").detect("in/a.wav")) == 1
+for command in ("detect tones.pt in -o out.tsv", "evaluate out.tsv out.tsv"):
+    assert not app(command.split(), standalone_mode=False)
+"""
+
+
+def test_detecting_and_evaluating_need_no_module_that_windows_lacks():
+    result = subprocess.run([sys.executable, "-c", WITHOUT_UNIX], capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    assert "100" in result.stdout
 
 
 def test_progress_goes_to_standard_error(monkeypatch):
@@ -131,13 +244,20 @@ def test_each_format_opens_in_its_own_reader():
         ("in/a.wav -o a.png --plot a.png", "written twice"),
         ("in --format jams", "name a folder"),
         ("in --format audacity -o out.txt", "name a folder"),
-        ("in --format audacity -o in", "your own labels"),
+        ("in --format audacity -o in", "in/a.txt: not written by mrsed"),
+        ("in/a.wav -o in/a.txt", "--force"),
+        ("in -o in/a.wav --force", "is an input"),
+        ("in -o loop/out.tsv", "cannot be written"),
+        ("in/a.wav --scores loop", "cannot be written"),
+        ("in/a.wav --channel 2", "has no channel 2"),
+        ("in --device abacus", "no device abacus"),
         ("in --plot a.png", "name a folder"),
         ("in/a.wav --plot a.doc", ".png"),
     ],
 )
 def test_a_harmful_output_is_refused_and_nothing_changes(arguments, cause):
     Path("alias.tsv").symlink_to("in/a.wav")
+    Path("loop").symlink_to("loop")
     Path("in/a.txt").write_text("1\t2\tmine\n")
     before, result = files(), detect(*arguments.split())
     assert (result.exit_code, result.stdout, files()) == (1, "", before)

@@ -1,6 +1,7 @@
 """`mrsed detect`."""
 
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -25,7 +26,7 @@ def detect(
     model: Model,
     audio: Annotated[
         list[Path],
-        typer.Argument(help="Files (wav, flac, ogg, opus, mp3, m4a, mp4, webm), or folders of them."),
+        typer.Argument(help="Audio or video files, folders of them, pipes, or - for standard input."),
     ],
     output: Annotated[
         Path | None,
@@ -44,13 +45,43 @@ def detect(
             help="Draw spectrogram, scores and events (png, pdf, svg). For several recordings, a folder.",
         ),
     ] = None,
+    scores: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write each recording's frame scores as a TSV.")
+    ] = None,
+    channel: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Search this channel alone; the first is 1.")
+    ] = None,
+    device: Annotated[
+        str, typer.Option("--device", metavar="DEVICE", help="auto, cpu, cuda or cuda:N.")
+    ] = "auto",
+    force: Force = False,
 ) -> None:
     """Find sound events in recordings of any length.
 
     A bad file is named and does not stop the rest; the exit status is then 1.
+    Ctrl-C keeps what was found, in NAME.incomplete.tsv for -o NAME.tsv.
     """
     with lasting_imports():
-        from mrsed.cli.search import search
+        from mrsed.core.progress import clock
+        from mrsed.detector.destinations import Destinations
+        from mrsed.detector.detector import Detector
+        from mrsed.detector.recordings import STANDARD_STREAM, Recordings
+        from mrsed.detector.search import Search
+        from mrsed.model.device import keep_freed_memory, named_device
 
-    if not search(model, audio, None if output == Path("-") else output, form.value, plot):
+    keep_freed_memory()
+    detector, say = Detector.load(model, named_device(device)), partial(typer.echo, err=True)
+    to = Destinations(None if output == STANDARD_STREAM else output, form.value, plot, scores, force)
+    with Recordings(audio, say) as recordings:
+        if not recordings.paths:
+            raise typer.Exit(1)
+        text, events, seconds = Search(detector, recordings, to, protected=[model]).run(channel)
+    typer.echo(text.encode(), nl=False)
+    if seconds:
+        searched = f"{len(seconds)} of {len(recordings.paths)} ({clock(sum(seconds))})"
+        say(f"Recordings: {searched}. Events: {events}.")
+    if recordings.unfinished:
+        say(f"Interrupted at {recordings.unfinished}, so the results are incomplete.")
+        raise typer.Exit(130)
+    if recordings.faults:
         raise typer.Exit(1)

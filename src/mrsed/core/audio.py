@@ -1,152 +1,138 @@
-"""Audio files as mono float32 samples at a chosen rate."""
+"""The one reader of audio: mono float32 samples at a chosen rate.
 
-import logging
+A damaged file gives all that can be decoded, with silence for its holes, and then raises `InputError`.
+"""
+
+import io
 import math
-import os
-import re
 from collections.abc import Iterable, Iterator
-from itertools import chain, groupby
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 import soundfile
 import soxr
 
+from mrsed.core.channels import Mixer
 from mrsed.core.files import atomic
-from mrsed.errors import InputError
+from mrsed.core.tracks.formats import looks_like_audio, open_track
+from mrsed.core.tracks.track import BLOCK_FRAMES, Block, Blocks, Fault, Header, Undecodable
+from mrsed.core.tracks.track import Samples as Samples
+from mrsed.errors import InputError, some
 
-if TYPE_CHECKING:
-    from av import AudioFrame
-    from av.container import InputContainer
-
-Samples: TypeAlias = npt.NDArray[np.float32]
-
-# FFmpeg reads these. libsndfile silently stops early in some MP3s and in chained Ogg streams.
-_CONTAINER_SUFFIXES = {".mp3", ".ogg", ".oga", ".opus", ".m4a", ".mp4", ".webm", ".aac", ".mkv", ".mov"}
-_DEMUXERS = "mp3,ogg,mov,matroska,aac,wav,aiff,flac"  # and no playlists, which would open other files
-AUDIO_SUFFIXES = {".wav", ".flac", ".aif", ".aiff", *_CONTAINER_SUFFIXES}
-_BLOCK_FRAMES = 1 << 19
-_SLACK_SECONDS = 0.2  # between timestamps and samples, which encoders' padding and rounding explain
-_MAX_GAP_SECONDS = 3600
+AUDIO_SUFFIXES = {
+    *(".wav", ".bwf", ".rf64", ".w64", ".aif", ".aiff", ".aifc", ".caf", ".au", ".flac", ".wv"),
+    *(".mp3", ".ogg", ".oga", ".opus", ".aac", ".m4a", ".m4b", ".mka", ".mp4", ".mov", ".webm", ".mkv"),
+}
 _MIN_RATE = 1000
-
-log = logging.getLogger(__name__)
 
 
 def is_audio(path: Path) -> bool:
-    """Hidden files are not: macOS leaves a `._NAME.wav` beside each sound."""
-    return path.suffix.lower() in AUDIO_SUFFIXES and not path.name.startswith(".")
+    """By its suffix or its first bytes, unless it is hidden, like the `._NAME.wav` that macOS leaves."""
+    if path.name.startswith("."):
+        return False
+    with suppress(OSError):
+        return path.suffix.lower() in AUDIO_SUFFIXES or (path.is_file() and looks_like_audio(path))
+    return False
 
 
-def _sound_file_blocks(path: Path) -> Iterator[tuple[Samples, int]]:
+@contextmanager
+def spooled(chunks: Iterable[bytes]) -> Iterator[Path]:
+    """A temporary file of all that a pipe delivers, since most formats cannot be read without seeking."""
+    with TemporaryDirectory(prefix="mrsed-") as folder:
+        with atomic(copy := Path(folder, "piped")) as partial, partial.open("wb") as file:
+            file.writelines(chunks)
+        yield copy
+
+
+def _cause(error: Undecodable | OSError) -> str:
+    if isinstance(error, FileNotFoundError):
+        return "no such file"
+    return f"cannot be read as audio ({error.strerror if isinstance(error, OSError) else error})"
+
+
+def _decoded(path: Path, start: float = 0, end: float = math.inf) -> Blocks:
+    with ExitStack() as stack:
+        if path.is_fifo():
+            with path.open("rb") as pipe:
+                path = stack.enter_context(spooled(iter(pipe.read1, b"")))
+        if path.exists() and not path.is_file():
+            raise Undecodable("it is a folder or a device")
+        is_empty = end == math.inf
+        for block in open_track(path).blocks(start, end):
+            is_empty = False
+            yield block
+        if is_empty:
+            yield Fault("holds no samples")
+
+
+def _mono(
+    blocks: Iterable[Block | Fault], name: Path | str, channel: int | None = None, start: float = 0
+) -> Iterator[tuple[Samples, float]]:
+    mixer, seconds, faults = Mixer(), start, []
+
+    def note(what: str, detail: str = "") -> None:
+        faults.append(what + f" at {seconds:.1f} s" * bool(seconds) + f" ({detail})" * bool(detail))
+
     try:
-        with soundfile.SoundFile(os.fsencode(path)) as file:
-            while len(block := file.read(_BLOCK_FRAMES, dtype="float32", always_2d=True)):
-                yield block, file.samplerate
-            # libsndfile reads a short file without complaint, and says so only in its log.
-            sizes = re.search(r"^ ?(?:data|SSND) : (\d+) \(should be (\d+)\)", file.extra_info, re.MULTILINE)
-    except soundfile.LibsndfileError as error:
-        raise InputError(f"{path}: cannot be read as audio ({error.error_string})") from error
-    # Programs that write to a pipe declare 2 or 4 GiB, as they cannot know the size.
-    if sizes and int(sizes[2]) < int(sizes[1]) < 0x7F000000:
-        raise InputError(f"{path}: is truncated ({sizes[2]} of {sizes[1]} bytes of audio)")
-
-
-def _frames(container: "InputContainer", path: Path) -> Iterator[tuple[float, "AudioFrame"]]:
-    """Each with the seconds that the track has left out so far, by a late start or by gaps."""
-    import av
-
-    track, origin = container.streams.audio[0], (container.start_time or 0) / av.time_base
-    seconds, missing, warned = 0.0, 0.0, False
-    for packet in container.demux(track):
-        try:
-            frames = packet.decode()
-        except av.InvalidDataError:
-            if not warned:
-                log.warning("%s: skipped data that is not audio, first at %.1f s", path, seconds)
-            frames, warned = [], True
-        for frame in frames:
-            if (gap := (frame.time or 0) - origin - seconds) > _MAX_GAP_SECONDS:
-                raise InputError(f"{path}: is damaged (its clock jumps by {gap:.0f} s)")
-            if gap > _SLACK_SECONDS:
-                seconds, missing = seconds + gap, missing + gap
-            seconds += frame.samples / frame.sample_rate
-            yield missing, frame
-    # The other formats only estimate their length, and a video may outlast its sound.
-    if container.format.name.startswith(("mov", "matroska")) and len(container.streams) == 1:
-        stated = (container.duration or 0) / av.time_base
-        if seconds + max(0, origin) < stated - _SLACK_SECONDS:
-            raise InputError(f"{path}: is truncated ({seconds:.1f} of {stated:.1f} s)")
-
-
-def open_container(path: Path) -> "InputContainer":
-    import av
-
-    options = {"format_whitelist": _DEMUXERS}
-    return av.open(str(path.absolute()), container_options=options, metadata_errors="ignore")
-
-
-def _container_blocks(path: Path) -> Iterator[tuple[Samples, int]]:
-    """Gaps become silence, so that times are those that a player shows."""
-    import av
-
-    rate, filled = 0, 0.0
-    try:
-        with open_container(path) as container:
-            if not container.streams.audio:
-                raise InputError(f"{path}: has no audio track")
-            # Rate and layout may change along a stream, and a resampler takes one of each.
-            for (missing, own_rate, _), run in groupby(
-                _frames(container, path), lambda each: (each[0], each[1].sample_rate, each[1].layout.name)
-            ):
-                rate = rate or own_rate
-                for left in range(round((missing - filled) * rate), 0, -_BLOCK_FRAMES):
-                    yield np.zeros((min(left, _BLOCK_FRAMES), 1), np.float32), rate
-                filled, to_float = missing, av.AudioResampler("flt", rate=rate, frame_size=1 << 16)
-                for frame in chain((frame for _, frame in run), [None]):  # None flushes
-                    for block in to_float.resample(frame):
-                        yield np.asarray(block.to_ndarray(), np.float32).reshape(block.samples, -1), rate
-    except av.FFmpegError as error:
-        raise InputError(f"{path}: cannot be read as audio ({error.strerror})") from error
-
-
-def _mono(block: Samples, source: Path | str) -> Samples:
-    channels = block.shape[1]
-    mono = block[:, 0] if channels == 1 else block @ np.full(channels, 1 / channels, np.float32)
-    if not np.isfinite(mono).all():
-        raise InputError(f"{source}: holds samples that are not finite numbers")
-    return mono
-
-
-def _mono_blocks(path: Path) -> Iterator[tuple[Samples, int]]:
-    if not path.is_file():
-        raise InputError(f"{path}: no such file")
-    decode = _container_blocks if path.suffix.lower() in _CONTAINER_SUFFIXES else _sound_file_blocks
-    rate = None
-    for block, rate in decode(path):
-        if rate < _MIN_RATE:
-            raise InputError(f"{path}: states a sample rate of {rate} Hz, too low for sound")
-        yield _mono(block, path), rate
-    if rate is None:
-        raise InputError(f"{path}: holds no samples")
+        for block in blocks:
+            if isinstance(block, Fault):
+                note(*block)
+                continue
+            samples, rate = block
+            if rate < _MIN_RATE:
+                raise Undecodable(f"a sample rate of {rate} Hz is too low for sound")
+            if channel is not None and not 1 <= channel <= samples.shape[1]:
+                note(f"has no channel {channel}", f"it has {samples.shape[1]}")
+                break
+            samples = samples if channel is None else np.ascontiguousarray(samples[:, channel - 1, None])
+            with np.errstate(invalid="ignore", over="ignore"):
+                mono = mixer.mix(Block(samples, rate))
+            if not (finite := np.isfinite(mono)).all():
+                mono = np.where(finite, mono, 0)
+                faults.append(
+                    f"holds samples that are not finite at {seconds + finite.argmin() / rate:.1f} s"
+                )
+            yield mono, rate
+            seconds += block.seconds
+    except (Undecodable, OSError) as error:
+        note(_cause(error))
+    if faults:
+        raise InputError(f"{name}: {some(faults)}")
 
 
 def _resampled(blocks: Iterable[tuple[Samples, float]], sample_rate: int) -> Iterator[Samples]:
-    resampler = None
-    for block, rate in blocks:
-        if rate != sample_rate:
-            resampler = resampler or soxr.ResampleStream(rate, sample_rate, 1)
-            block = resampler.resample_chunk(block)
-        yield block
-    if resampler:
-        yield resampler.resample_chunk(np.empty(0, np.float32), last=True)
+    """The rate may change along the way."""
+    resampler, current, fault = None, float(sample_rate), None
+    try:
+        for block, rate in blocks:
+            if rate != current:
+                yield from _remainder(resampler)
+                resampler = None if rate == sample_rate else soxr.ResampleStream(rate, sample_rate, 1)
+                current = rate
+            yield resampler.resample_chunk(block) if resampler else block
+    except InputError as error:
+        fault = error
+    yield from _remainder(resampler)
+    if fault:
+        raise fault
 
 
-def stream_audio(path: Path, sample_rate: int) -> Iterator[Samples]:
-    """Yield consecutive blocks, so that a recording of any length takes little memory."""
-    return _resampled(_mono_blocks(path), sample_rate)
+def _remainder(resampler: soxr.ResampleStream | None) -> list[Samples]:
+    return [resampler.resample_chunk(np.empty(0, np.float32), last=True)] if resampler else []
+
+
+def stream_audio(
+    path: Path, sample_rate: int, channel: int | None = None, name: Path | None = None
+) -> Iterator[Samples]:
+    """Yield consecutive blocks, so that a recording of any length takes little memory.
+
+    `channel` counts from 1; without it the channels are mixed. `name` stands for the path in messages.
+    """
+    return _resampled(_mono(_decoded(path), name or path, channel), sample_rate)
 
 
 def _full_scale(block: npt.NDArray[Any]) -> Samples:
@@ -158,7 +144,9 @@ def _full_scale(block: npt.NDArray[Any]) -> Samples:
     return (block / half - (limits.min / half + 1)).astype(np.float32)
 
 
-def stream_array(audio: npt.ArrayLike, rate: float, sample_rate: int) -> Iterator[Samples]:
+def stream_array(
+    audio: npt.ArrayLike, rate: float, sample_rate: int, channel: int | None = None
+) -> Iterator[Samples]:
     """As `stream_audio`, from samples at `rate`. Of two axes, the shorter holds the channels."""
     samples = np.asarray(audio)
     if samples.dtype.kind != "f" and samples.dtype not in (np.uint8, np.int16, np.int32):
@@ -169,18 +157,32 @@ def stream_array(audio: npt.ArrayLike, rate: float, sample_rate: int) -> Iterato
         raise InputError(f"the array: cannot have a sample rate of {rate} Hz")
     columns = samples.reshape(len(samples), -1)
     columns = columns.T if len(columns) < columns.shape[1] else columns
-    blocks = np.split(columns, range(_BLOCK_FRAMES, len(columns), _BLOCK_FRAMES))
-    return _resampled(((_mono(_full_scale(block), "the array"), rate) for block in blocks), sample_rate)
+    parts = np.split(columns, range(BLOCK_FRAMES, len(columns), BLOCK_FRAMES))
+    blocks = (Block(_full_scale(part), rate) for part in parts)
+    return _resampled(_mono(blocks, "the array", channel), sample_rate)
 
 
 def read_audio(path: Path, sample_rate: int) -> Samples:
     return np.concatenate(list(stream_audio(path, sample_rate)))
 
 
+def read_excerpt(path: Path, start: float, seconds: float, sample_rate: int) -> Samples:
+    """At a cost that does not grow with the file. It is shorter than asked where the file ends first."""
+    blocks = _mono(_decoded(path, start, start + seconds), path, start=start)
+    return np.concatenate([np.empty(0, np.float32), *_resampled(blocks, sample_rate)])
+
+
+def read_header(path: Path) -> Header:
+    try:
+        return open_track(path).header()
+    except (Undecodable, OSError) as error:
+        raise InputError(f"{path}: {_cause(error)}") from error
+
+
 def checked_duration(path: Path) -> float:
-    """Decode a whole file and return its seconds; refuse one that is unreadable, truncated or silent."""
+    """Decode a whole file and return its seconds; refuse one that is unreadable, damaged or silent."""
     seconds, sounding = 0.0, False
-    for block, rate in _mono_blocks(path):
+    for block, rate in _mono(_decoded(path), path):
         seconds += len(block) / rate
         sounding = sounding or bool(block.any())
     if not sounding:
@@ -189,20 +191,7 @@ def checked_duration(path: Path) -> float:
 
 
 def write_audio(path: Path, samples: Samples, sample_rate: int, subtype: str = "FLOAT") -> None:
+    # Through memory, as libsndfile would not say why a write failed.
+    soundfile.write(content := io.BytesIO(), samples, sample_rate, subtype, format=path.suffix[1:])
     with atomic(path) as partial:
-        soundfile.write(partial, samples, sample_rate, subtype)
-
-
-class Header(NamedTuple):
-    sample_rate: int
-    seconds: float  # an estimate, in some formats
-
-
-def read_header(path: Path) -> Header:
-    import av
-
-    try:
-        with open_container(path) as container:
-            return Header(container.streams.audio[0].rate, (container.duration or 0) / av.time_base)
-    except (av.FFmpegError, IndexError) as error:
-        raise InputError(f"{path}: cannot be read as audio") from error
+        partial.write_bytes(content.getbuffer())

@@ -1,5 +1,6 @@
 """Writing files so that they appear whole or not at all."""
 
+import errno
 import json
 import os
 import uuid
@@ -9,18 +10,18 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
 
 def _partial_prefix(path: Path) -> str:
     return f".partial-{zlib.crc32(os.fsencode(path.stem)):08x}-"
 
 
-def _require_room(partial: Path, path: Path) -> None:
-    """Each library reports a full disk in its own words, if at all, so this asks the system."""
-    try:
-        with partial.open("ab") as file:
-            file.write(bytes(1 << 20))
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from None
+def _lack_of_room(error: BaseException | None) -> OSError | None:
+    """Libraries often raise an error of their own while they handle the system's."""
+    if error is None or (isinstance(error, OSError) and error.errno in _NO_ROOM):
+        return error
+    return _lack_of_room(error.__context__)
 
 
 @contextmanager
@@ -33,8 +34,9 @@ def atomic(path: Path) -> Iterator[Path]:
         with partial.open("rb") as file:
             os.fsync(file.fileno())
         partial.replace(path)
-    except Exception:
-        _require_room(partial, path)
+    except Exception as error:
+        if (full := _lack_of_room(error)) and full.errno:
+            raise OSError(full.errno, os.strerror(full.errno), str(path)) from None
         raise
     finally:
         partial.unlink(missing_ok=True)

@@ -38,8 +38,11 @@ def is_visible(name: str) -> bool:
     return not name.startswith(".") and name != "__MACOSX"
 
 
-def walk(folder: Path) -> Listing:
-    """The visible files at any depth and through links, in an order that no file system changes."""
+def walk(folder: Path, keep: Callable[["os.DirEntry[str]"], bool] = lambda entry: True) -> Listing:
+    """The visible files at any depth and through links, in an order that no file system changes.
+
+    An entry that `keep` refuses is neither listed nor entered.
+    """
     files, skipped = [], []
     pending: list[tuple[Path, set[Path]]] = [(folder, set())]
     while pending:
@@ -49,7 +52,7 @@ def walk(folder: Path) -> Listing:
             continue
         above = above | {real, *real.parents}
         try:
-            entries = [entry for entry in os.scandir(here) if entry.name != CHECKSUM_FOLDER]
+            entries = [entry for entry in os.scandir(here) if entry.name != CHECKSUM_FOLDER and keep(entry)]
         except OSError as error:
             skipped.append(Skipped(here, Why.UNREADABLE, f"{error.strerror}"))
             continue

@@ -1,7 +1,8 @@
 """A picture of a recording: its spectrogram above each class's scores and events."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +11,11 @@ import numpy as np
 import numpy.typing as npt
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.font_manager import fontManager
+from matplotlib.ft2font import FT2Font
+from matplotlib.text import Text
 
-from mrsed.core.audio import stream_audio
+from mrsed.core.audio import Samples, stream_audio
 from mrsed.core.events import Events
 from mrsed.core.files import atomic
 from mrsed.detector.detector import Detector
@@ -23,7 +27,29 @@ from mrsed.features.windows import Window, WindowCutter
 
 _COLUMNS = 1500  # each shows the peak of its frames, so that a short sound in a long recording stays visible
 _MAX_CLASSES = 12
+_FONT = "DejaVu Sans"
+_NO_TEXT_FONTS = ("Last Resort", "cm", "Noto Color")  # placeholders, TeX's symbols, and pictures
 _STYLE: dict[Any, Any] = {"text.parse_math": False, "font.size": 9}  # names may hold dollar signs
+
+
+@cache
+def _family_for(character: str) -> str | None:
+    """An installed font that has it, by preference the usual one."""
+    fonts = {each.name: each.fname for each in fontManager.ttflist if each.style == "normal"}
+    for family in sorted(fonts, key=lambda name: (name != _FONT, name)):
+        with suppress(OSError, RuntimeError):  # the list may be older than the installed fonts
+            if not family.startswith(_NO_TEXT_FONTS) and FT2Font(fonts[family]).get_char_index(
+                ord(character)
+            ):
+                return family
+    return None
+
+
+def _inscribe(label: Text, name: str, longest: int) -> None:
+    """A character that no font has is shown by its code, as empty boxes would make all names alike."""
+    text = "".join(each if _family_for(each) else f"<{ord(each):X}>" for each in name)
+    label.set_text(text if len(text) <= longest else f"{text[: longest // 2]}…{text[-longest // 2 + 1 :]}")
+    label.set_fontfamily(list(dict.fromkeys([_FONT, *filter(None, map(_family_for, text))])))
 
 
 def _peaks(values: npt.NDArray[np.float32]) -> npt.NDArray[np.float32]:
@@ -31,18 +57,18 @@ def _peaks(values: npt.NDArray[np.float32]) -> npt.NDArray[np.float32]:
     return np.maximum.reduceat(values, starts)
 
 
-def _windows(path: Path, cutter: WindowCutter) -> Iterator[Window]:
+def _windows(blocks: Iterable[Samples], cutter: WindowCutter) -> Iterator[Window]:
     with suppress(InputError):  # which was reported when the file was searched
-        for block in stream_audio(path, cutter.front_end.sample_rate):
+        for block in blocks:
             yield from cutter.push(block)
     yield from cutter.finish()
 
 
-def _draw_spectrogram(axes: Axes, mel: MelSpectrogram, path: Path, seconds: float) -> None:
+def _draw_spectrogram(axes: Axes, mel: MelSpectrogram, blocks: Iterable[Samples], seconds: float) -> None:
     front_end = mel.front_end
     frames = 1 + int(seconds * front_end.sample_rate / front_end.hop)
     image = np.full((min(frames, _COLUMNS), front_end.mel_bands), SILENCE_DB)
-    for window in _windows(path, WindowCutter(front_end)):
+    for window in _windows(blocks, WindowCutter(front_end)):
         first = window.first_frame * front_end.frames_per_score
         decibels = mel(window.samples)[: frames - first] / LEVELS_PER_DB
         columns, starts = np.unique(
@@ -75,14 +101,14 @@ def _draw_class(
         [(onset, offset - onset) for onset, offset in spans], (1.1, 0.2), color=colour, linewidth=0.6
     )
     axes.set(ylim=(0, 1.35), yticks=[0, 1])
-    axes.set_ylabel(name if len(name) <= 30 else f"{name[:29]}…", rotation=0, ha="right", va="center")
+    _inscribe(axes.set_ylabel("", rotation=0, ha="right", va="center"), name, 30)
     axes.spines[["top", "right"]].set_visible(False)
 
 
 def _figure(
     detector: Detector,
     mel: MelSpectrogram,
-    path: Path,
+    blocks: Iterable[Samples],
     name: str,
     seconds: float,
     scores: npt.NDArray[np.float32],
@@ -94,7 +120,7 @@ def _figure(
     figure = Figure((12, 3.2 + 0.55 * len(shown)), dpi=130, layout="constrained")
     top, *lanes = figure.subplots(1 + len(shown), sharex=True, height_ratios=[5] + [1] * len(shown))
     top.set_xlim(0, seconds / scale)
-    _draw_spectrogram(top, mel, path, seconds)
+    _draw_spectrogram(top, mel, blocks, seconds)
     end = np.ceil(seconds / detector.frame_seconds) * detector.frame_seconds / scale
     for place, (lane, label) in enumerate(zip(lanes, shown, strict=True)):
         label_name = detector.classes[label]
@@ -102,22 +128,35 @@ def _figure(
         _draw_class(lane, label_name, scores[:, label], spans, end, f"C{place}")
         lane.axhline(detector.decoder.rules[label_name].threshold, color="0.4", linewidth=0.6, linestyle=":")
     lanes[-1].set_xlabel(unit)
-    top.set_title(name, loc="left")
+    _inscribe(top.set_title("", loc="left"), name, 150)
     selection = f"; the {len(shown)} most active of {len(counts)} classes" if len(shown) < len(counts) else ""
     lanes[0].set_title(f"Scores, thresholds (dotted) and events (bars){selection}", loc="left", fontsize=9)
     return figure
 
 
-def plot_group(
-    detector: Detector, group: Group, events: Events, paths: Mapping[str, Path], pictures: Mapping[str, Path]
-) -> None:
-    """`paths` and `pictures` have each recording's audio and the file to draw it in, by its name."""
-    front_ends = sorted((network.front_end for network in detector.networks), key=lambda each: each.hop)
-    mel = MelSpectrogram(front_ends[len(front_ends) // 2])
+def peak_scores(group: Group) -> list[npt.NDArray[np.float32]]:
+    """Of each recording, no more than a picture can show."""
     peaks = [
         [_peaks(part.of_recording(each)) for each in range(len(part.filenames))] for part in group.scores()
     ]
-    for (name, seconds), *parts in zip(group.durations.items(), *peaks, strict=True):
-        own = events[events["filename"] == name]
-        with mpl.rc_context(_STYLE), atomic(pictures[name]) as partial:
-            _figure(detector, mel, paths[name], name, seconds, np.hstack(parts), own).savefig(partial)
+    return [np.hstack(parts) for parts in zip(*peaks, strict=True)]
+
+
+class Plotter:
+    def __init__(self, detector: Detector, channel: int | None) -> None:
+        front_ends = sorted((network.front_end for network in detector.networks), key=lambda each: each.hop)
+        self._detector, self._channel = detector, channel
+        self._mel = MelSpectrogram(front_ends[len(front_ends) // 2])
+
+    def draw(
+        self,
+        audio: Path,
+        name: str,
+        seconds: float,
+        scores: npt.NDArray[np.float32],
+        events: Events,
+        to: Path,
+    ) -> None:
+        blocks = stream_audio(audio, self._detector.sample_rate, self._channel)
+        with mpl.rc_context(_STYLE), atomic(to) as partial:
+            _figure(self._detector, self._mel, blocks, name, seconds, scores, events).savefig(partial)

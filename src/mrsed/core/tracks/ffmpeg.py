@@ -1,0 +1,86 @@
+"""Decoding with FFmpeg. What is missing becomes silence, so that times are those that a player shows."""
+
+import math
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from itertools import chain, groupby
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from mrsed.core.tracks.track import RUN_IN_SECONDS, Block, Blocks, Fault, Header, Span, Undecodable, between
+
+if TYPE_CHECKING:
+    from av import AudioFrame
+    from av.container import InputContainer
+
+_QUEUED_FRAMES = 1 << 16
+# No playlists, which would open other files.
+_DEMUXERS = "mp3,ogg,mov,matroska,aac,wav,w64,aiff,caf,au,flac,wv,nistsphere,ircam,voc"
+
+
+class Ffmpeg(NamedTuple):
+    span: Span
+
+    @contextmanager
+    def _open(self) -> Iterator["InputContainer"]:
+        import av
+
+        path, start, end = self.span
+        try:
+            with ExitStack() as stack:
+                is_whole = not start and end == path.stat().st_size
+                source = str(path.absolute()) if is_whole else stack.enter_context(self.span.open())
+                options = {"format_whitelist": _DEMUXERS}
+                with av.open(source, "r", container_options=options, metadata_errors="ignore") as container:
+                    if not container.streams.audio or not container.streams.audio[0].codec_context:
+                        raise Undecodable("it has no audio track of a known kind")
+                    yield container
+        except av.FFmpegError as error:
+            raise Undecodable(error.strerror) from error
+
+    def header(self) -> Header:
+        with self._open() as container:
+            track = container.streams.audio[0]
+            seconds = (container.duration or 0) / 1e6 or sum(
+                float((packet.duration or 0) * packet.time_base) for packet in container.demux(track)
+            )
+            return Header(track.rate, seconds)
+
+    def blocks(self, start: float = 0, end: float = math.inf) -> Blocks:
+        from mrsed.core.tracks.timeline import Timeline
+
+        with self._open() as container:
+            timeline = Timeline(container, self.span)
+            position = timeline.seek(start - RUN_IN_SECONDS) if start > RUN_IN_SECONDS else 0
+            yield from between(_as_blocks(timeline.frames(end)), position, start, end)
+
+
+def _converted(frames: Iterable["AudioFrame"]) -> Blocks:
+    """Frames of one rate and layout. They are converted many at a time, which is far quicker."""
+    import av
+
+    # A converter's threads would last until it is collected, and a forked process then hangs on them.
+    queue, to_float = av.AudioFifo(), av.AudioResampler("flt", threads=1)
+    for frame in chain(frames, [None]):
+        if frame:
+            frame.pts = None  # or the queue would check it
+            queue.write(frame)
+        while queue.samples >= (_QUEUED_FRAMES if frame else 1):
+            for floats in to_float.resample(queue.read(_QUEUED_FRAMES, partial=True)):
+                samples = np.asarray(floats.to_ndarray(), np.float32)
+                yield Block(samples.reshape(floats.samples, -1), floats.sample_rate)
+
+
+def _kind(each: "AudioFrame | Block | Fault") -> tuple[int, str, str] | None:
+    """Which may change along a stream."""
+    return None if isinstance(each, tuple) else (each.sample_rate, each.format.name, each.layout.name)
+
+
+def _as_blocks(frames: Iterable["AudioFrame | Block | Fault"]) -> Blocks:
+    run: Iterator[Any]
+    for kind, run in groupby(frames, _kind):
+        if kind:
+            yield from _converted(run)
+        else:
+            yield from run

@@ -1,0 +1,128 @@
+"""The recordings named on a command line. A bad one is reported, and does not stop the rest."""
+
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from itertools import chain
+from pathlib import Path
+
+from mrsed.core.audio import Samples, is_audio, spooled, stream_audio
+from mrsed.core.folders import Skipped, Why, skipped_notes, walk
+from mrsed.core.progress import clock
+from mrsed.detector.interruption import Interruption
+from mrsed.detector.scoring import Recording
+from mrsed.errors import InputError
+
+STANDARD_STREAM = Path("-")
+_REPORT_SECONDS = 5
+
+
+def _place(path: Path) -> Path:
+    """The same for every way to a file's folder."""
+    return Path(os.path.realpath(path.parent), path.name)
+
+
+def absolute(path: Path) -> Path:
+    """After a link, `..` is the folder above the link's target."""
+    return _place(path) if ".." in path.parts else path.absolute()
+
+
+class Recordings(ExitStack):
+    """As a context, it keeps copies of what pipes delivered."""
+
+    def __init__(self, arguments: Sequence[Path], say: Callable[[str], None]) -> None:
+        super().__init__()
+        self.say, self.faults, self._reported = say, 0, time.monotonic()
+        self.copies: dict[str, Path] = {}
+        self.unfinished: str | None = None  # the recording at which Ctrl-C stopped the search
+        self._skipped: list[Skipped] = []
+        found: dict[Path, tuple[Path, Path]] = {}
+        for argument in arguments:
+            for path, name in self._named(argument):
+                if found.setdefault(_place(path), (path, name))[0] != path:
+                    self._skipped.append(Skipped(path, "also found by another path"))
+        named = set(arguments)
+        for note in skipped_notes(each for each in self._skipped if each.path not in named):
+            say(f"Note: {note}")
+        names = dict(found.values())
+        if len(set(names.values())) < len(names):
+            root = os.path.commonpath([absolute(path).parent for path in names])
+            say(f"Note: some recordings share a name, so all go by their paths under {root}")
+            names = {path: absolute(path).relative_to(root) for path in names}
+        # Names in another encoding must still be written as UTF-8.
+        self.paths = {
+            os.fsencode(name.as_posix()).decode(errors="backslashreplace"): path
+            for path, name in names.items()
+        }
+
+    def report(self, fault: object) -> None:
+        self.faults += 1
+        self.say(f"Error: {fault}")
+
+    def _named(self, argument: Path) -> list[tuple[Path, Path]]:
+        """The recordings that an argument stands for, each with its name."""
+        if argument == STANDARD_STREAM:
+            return [(argument, Path("stdin"))]
+        if not os.path.isdir(argument):  # noqa: PTH112, since Path.is_dir raises without permission
+            return [(argument, Path(argument.name))]
+        listing, named = walk(argument), []
+        for fault in listing.faults:
+            self.report(fault)
+        self._skipped += [each for each in listing.skipped if each.why != Why.UNREADABLE]
+        for path in listing.files:
+            if is_audio(path):
+                named.append((path, path.relative_to(argument)))
+            else:
+                self._skipped.append(
+                    Skipped(path, f"{path.suffix.lower() or 'no suffix'}, not readable audio")
+                )
+        if not named:
+            self.report(f"{argument}: holds no audio")
+        return named
+
+    def _delivered(self, name: str, path: Path, interruption: Interruption) -> Iterator[bytes]:
+        """Ctrl-C ends the pipe, and what it delivered until then is searched."""
+        with ExitStack() as stack:
+            try:
+                with interruption.at_once():
+                    pipe = (
+                        sys.stdin.buffer if path == STANDARD_STREAM else stack.enter_context(path.open("rb"))
+                    )
+                while True:
+                    with interruption.at_once():
+                        if not (chunk := pipe.read1(1 << 20)):  # type: ignore[union-attr]
+                            return
+                    yield chunk
+            except KeyboardInterrupt:
+                self.unfinished = name
+
+    def _blocks(
+        self, number: int, name: str, sample_rate: int, channel: int | None, interruption: Interruption
+    ) -> Iterator[Samples]:
+        """A fault is reported after all that could be read, which may be hours of sound."""
+        path, seconds = self.paths[name], 0.0
+        try:
+            if path == STANDARD_STREAM or path.is_fifo():
+                self.copies[name] = self.enter_context(spooled(self._delivered(name, path, interruption)))
+            for block in stream_audio(self.copies.get(name, path), sample_rate, channel, path):
+                if interruption.is_asked and not self.unfinished:
+                    self.unfinished = name
+                    return
+                if len(block):
+                    yield block
+                seconds += len(block) / sample_rate
+                if time.monotonic() - self._reported >= _REPORT_SECONDS:
+                    self.say(f"{number} of {len(self.paths)}: {clock(seconds)} into {path}")
+                    self._reported = time.monotonic()
+        except (InputError, OSError) as error:
+            self.report(f"{error}; {seconds:.1f} s were searched" if seconds else error)
+
+    def read(self, sample_rate: int, channel: int | None, interruption: Interruption) -> Iterator[Recording]:
+        for number, name in enumerate(self.paths, 1):
+            blocks = self._blocks(number, name, sample_rate, channel, interruption)
+            if (first := next(blocks, None)) is not None:
+                yield Recording(name, chain([first], blocks))
+            if self.unfinished:
+                return
