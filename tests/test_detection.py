@@ -1,3 +1,6 @@
+import sys
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -6,11 +9,12 @@ from hypothesis import strategies as st
 from networks import RESOLUTIONS, paper_training
 from scipy.special import expit, logit
 
+from mrsed import decoding
 from mrsed.core.audio import write_audio
-from mrsed.core.events import label_table
+from mrsed.core.events import UNSURE, label_table
 from mrsed.core.manifest import clip_table
 from mrsed.core.scores import Scores, frame_counts, read_scores, write_scores
-from mrsed.decoding.decode import decode
+from mrsed.decoding.decode import decode, decoded_scores
 from mrsed.decoding.events_first import EventsFirstRule
 from mrsed.decoding.fusion import fuse
 from mrsed.decoding.median import MedianRule, median_frames
@@ -86,6 +90,35 @@ def test_fusion_interpolates_between_frame_centres_and_averages_logits(durations
         )
 
 
+@pytest.mark.parametrize(("mean_of", "expected"), [("scores", 0.8), ("logits", 27**0.5 / (1 + 27**0.5))])
+def test_members_count_by_their_weights(mean_of, expected):
+    fused = fuse([track(0.5), track(0.9)], Fusion(mean_of=mean_of, weights=(1, 3)))
+    assert fused.values.item() == pytest.approx(expected)
+    with pytest.raises(ValueError, match="2 weights for 1 members"):
+        fuse([track(0.5)], Fusion(weights=(1, 3)))
+
+
+def only(scores, recordings):
+    return replace(
+        scores,
+        values=np.concatenate([scores.values[:0], *map(scores.of_recording, recordings)]),
+        filenames=[scores.filenames[each] for each in recordings],
+        durations=scores.durations[recordings],
+    )
+
+
+@given(DURATIONS, st.data())
+def test_each_recording_is_fused_from_the_members_that_scored_it(durations, data):
+    whole = [random_scores(durations, seconds, seed) for seed, seconds in enumerate([0.05, 0.032, 0.128])]
+    scored = [data.draw(st.lists(st.sampled_from(range(len(durations))), unique=True)) for _ in whole]
+    fused = fuse(list(map(only, whole, scored)), Fusion(weights=(1, 2, 3)))
+    assert sorted(map(int, fused.filenames)) == sorted(set().union(*scored))
+    for place, recording in enumerate(map(int, fused.filenames)):
+        weights = [weight if recording in each else 1e-6 for weight, each in enumerate(scored, 1)]
+        expected = fuse(whole, Fusion(weights=weights)).of_recording(recording)
+        np.testing.assert_allclose(fused.of_recording(place), expected, atol=1e-4)
+
+
 def test_fusing_certain_scores_stays_finite():
     fused = fuse([track(0, 1, 0), track(0, 1, 1)], Fusion())
     np.testing.assert_allclose(fused.values[:, 0], [0, 1, 0.5], atol=0.03)
@@ -137,6 +170,62 @@ def test_tuning_takes_the_best_threshold_nearest_a_half(event, rest, expected):
     reference = label_table([("clip", 2.0, 4.0, "a")])
     decoder = fit_decoder(tuning(tune=("threshold",)), track(rest, rest, event, event, rest), reference)
     assert decoder.rules == {"a": MedianRule(threshold=expected)}
+
+
+def test_tuning_ignores_unannotated_spans_and_takes_its_collar():
+    def threshold(scores, *rows, **settings):
+        settings = tuning(tune=["threshold"], median_seconds=0, **settings)
+        return fit_decoder(settings, scores, label_table(rows)).rules["a"].threshold
+
+    scores, event = track(0.9, 0, 0.7, 0), ("clip", 0, 1, "a")
+    assert (threshold(scores, event), threshold(scores, event, ("clip", 2, 4, UNSURE))) == (0.71, 0.49)
+    scores, event = track(0.6, *[0.9] * 5, 0, frame_seconds=0.1), ("clip", 0.1, 0.6, "a")
+    assert (threshold(scores, event), threshold(scores, event, collar=0.01)) == (0.49, 0.61)
+
+
+LIFTED = """
+from typing import Literal
+
+from mrsed.decoding.settings import Rule
+
+
+class Lifted(Rule):
+    method: Literal["lifted"] = "lifted"
+    lift: float = 0
+
+    def frame_scores(self, scores, label):
+        return scores.values[:, label] + self.lift
+
+    def choices(self, typical_seconds):
+        return {"lift": [{"lift": 0.1}, {"lift": 0.3}]}
+"""
+
+
+def test_a_decoder_is_one_new_file(tmp_path, monkeypatch, request):
+    (tmp_path / "lifted.py").write_text(LIFTED)
+    monkeypatch.setattr(decoding, "__path__", [*decoding.__path__, str(tmp_path)])
+    request.addfinalizer(lambda: sys.modules.pop("mrsed.decoding.lifted"))
+    scores, reference = track(0, 0.3, 0.3, 0), label_table([("clip", 1, 3, "a")])
+    fitted = fit_decoder(tuning(method="lifted", tune=["lift"]), scores, reference)
+    stored = fitted.model_dump(mode="json")
+    assert stored == {"rules": {"a": {"method": "lifted", "threshold": 0.5, "lift": 0.3}}}
+    assert decode(scores, Decoder.model_validate(stored))[["onset", "offset"]].values.tolist() == [[1, 3]]
+    for settings, cause in [
+        ({"lyft": 1}, "did you mean lift"),
+        ({"tune": ["merging"]}, "from threshold, lift"),
+    ]:
+        with pytest.raises(ValueError, match=cause):
+            tuning(method="lifted", **settings)
+
+
+@given(DURATIONS, st.sampled_from([MedianRule(), EventsFirstRule(edge_seconds=0.2)]))
+def test_decoded_scores_exceed_the_threshold_where_there_are_events(durations, rule):
+    scores, decoder = random_scores(durations, 0.064), Decoder(rules={"a": rule, "b": rule})
+    active = np.zeros(scores.values.shape, bool)
+    for name, onset, offset, label, _ in decode(scores, decoder).itertuples(index=False):
+        first, last = scores.bounds[int(name)] + frame_counts([onset + 0.064, offset], 0.064)
+        active[first - 1 : last, scores.classes.index(label)] = True
+    np.testing.assert_array_equal(decoded_scores(scores, decoder).values > 0.5, active)
 
 
 def test_sharing_overrules_a_class_that_prefers_its_own_threshold_only_slightly():

@@ -1,4 +1,6 @@
+import multiprocessing
 import os
+import pickle
 import tracemalloc
 from pathlib import Path
 
@@ -59,15 +61,18 @@ def test_detect_equals_the_workflows_steps(tmp_path, monkeypatch):
     for network, model, own_scores in zip(source.networks, models, scores, strict=True):
         storage.save(model, "model", {"network": storage.describe(network), "provenance": {"seed": 7}})
         features(network.settings.front_end, tmp_path / "clips", tmp_path / "cache")
-        predict(model, tmp_path / "cache", own_scores)
-    fuse(scores, tmp_path / "fused", Fusion())
+        predict(model, 0, tmp_path / "clips", tmp_path / "cache", own_scores)
+    fusion = Fusion(weights=(1, 2, 3, 4))
+    fuse(fusion, scores, tmp_path / "clips", tmp_path / "fused")
     fused = read_scores(tmp_path / "fused")
     thresholds = dict(zip(fused.classes, fused.values.mean(axis=0).tolist(), strict=True))
     rules = {name: {"threshold": each, "median_seconds": 0.1} for name, each in thresholds.items()}
     write_json(tmp_path / "decoder", {"rules": rules})
     write_json(tmp_path / "about", {"title": "Tones"})
     decode(tmp_path / "fused", tmp_path / "decoder", tmp_path / "events")
-    export_detector("a/b/run1", models, tmp_path / "decoder", tmp_path / "about", tmp_path / "detector")
+    export_detector(
+        "a/b/run1", fusion, models, tmp_path / "decoder", tmp_path / "about", tmp_path / "detector"
+    )
 
     detector, expected = Detector.load("detector"), read_labels(tmp_path / "events")
     assert len(expected) > 10
@@ -75,6 +80,10 @@ def test_detect_equals_the_workflows_steps(tmp_path, monkeypatch):
     pd.testing.assert_frame_equal(found[COLUMNS], expected[COLUMNS])
     np.testing.assert_allclose(detector.frame_scores("c.wav"), fused.of_recording(2), atol=1e-5)
     assert detector.provenance == {"system": "a/b/run1", "corpus": "Tones", "members": [{"seed": 7}] * 4}
+
+    write_clips(tmp_path / "more", clip_table((name, name, 1) for name in [*lengths, "held out.wav"]))
+    with pytest.raises(InputError, match=r"no member of the system scored held out\.wav"):
+        fuse(fusion, scores, tmp_path / "more", tmp_path / "fused")
 
 
 @settings(max_examples=15)
@@ -174,6 +183,50 @@ def test_memory_does_not_grow_with_length_times_classes(monkeypatch):
 def test_a_full_temporary_folder_is_named():
     with Path("/dev/full").open("wb", buffering=0) as file, pytest.raises(OSError, match=r"space.*TMPDIR"):
         WindowScores(file).append(np.zeros((1, 1, 1), np.float32))
+
+
+def test_a_threshold_holds_for_all_classes_or_one_and_leaves_the_detector_as_it_was(saved):
+    detector, sound = Detector.load(saved, "cpu"), tones(9, EVENTS)
+    assert detector.detect(sound, 16000, threshold=1).empty
+    assert_finds(detector.detect(sound, 16000, threshold={"low": 1}), EVENTS[::2])
+    assert_finds(detector.detect(sound, 16000), EVENTS)
+    assert detector.with_threshold({"low": 0.3}).provenance["thresholds_set_later"] == ["low"]
+    assert detector.provenance == {"system": "test"}
+    for threshold, cause in [
+        ({"Low": 0.5}, "no class Low"),
+        (50, "less than or equal to 1"),
+        (np.nan, "finite"),
+    ]:
+        with pytest.raises(InputError, match=cause):
+            detector.with_threshold(threshold)
+
+
+def detect_and_reload(detector, path, sound):
+    torch.ones(1 << 20).sum()  # on OpenMP's threads, as a large network's weights are copied
+    return detector.detect(sound, 16000), Detector.load(path).detect(sound, 16000)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_detector_works_before_and_after_a_fork_and_when_pickled(saved):
+    detector, sound, threads = Detector.load(saved, "cpu"), tones(9, EVENTS), torch.get_num_threads()
+    torch.set_num_threads(2)
+    try:
+        expected, _ = detect_and_reload(detector, saved, sound)
+        with multiprocessing.get_context("fork").Pool(1) as pool:
+            found = pool.apply_async(detect_and_reload, (detector, saved, sound)).get(timeout=60)
+    finally:
+        torch.set_num_threads(threads)
+    for events in (*found, pickle.loads(pickle.dumps(detector)).detect(sound, 16000)):
+        pd.testing.assert_frame_equal(events, expected)
+
+
+def test_a_fault_of_the_gpu_is_not_blamed_on_the_file(saved, monkeypatch):
+    def fail(*_, **__):
+        raise torch.OutOfMemoryError("CUDA out of memory")
+
+    monkeypatch.setattr(type(Detector.load(saved).networks[0]), "to", fail)
+    with pytest.raises(torch.OutOfMemoryError):
+        Detector.load(saved)
 
 
 def test_loading_leaves_the_callers_random_numbers_alone(saved):

@@ -1,6 +1,7 @@
 """A trained system as one object and one file."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import copy
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self, TypeAlias
@@ -12,16 +13,27 @@ import torch
 
 from mrsed.core.audio import stream_array, stream_audio
 from mrsed.core.events import Events
+from mrsed.core.kinds import is_foreign
 from mrsed.core.scores import Scores
+from mrsed.core.settings import naming
 from mrsed.decoding.decode import decode
 from mrsed.decoding.settings import Decoder, Fusion
 from mrsed.detector.scoring import Group, Recording, look_ahead, score_groups
 from mrsed.errors import InputError
 from mrsed.model import storage
-from mrsed.model.device import Device, best_device
+from mrsed.model.device import Device, named_device
 from mrsed.model.network import CRNN
 
 Audio: TypeAlias = str | PathLike[str] | npt.ArrayLike
+Threshold: TypeAlias = float | Mapping[str, float]
+
+
+def _require_fit(networks: Sequence[CRNN], decoder: Decoder, fusion: Fusion) -> None:
+    if len({(each.classes, each.front_end.sample_rate) for each in networks}) != 1:
+        raise ValueError("a detector needs networks with the same classes and sample rate")
+    if set(decoder.rules) != set(networks[0].classes):
+        raise ValueError("the decoder must have a rule for each class of the networks, and no other")
+    fusion.weights_of(len(networks))
 
 
 class Detector:
@@ -32,16 +44,12 @@ class Detector:
         networks: Sequence[CRNN],
         decoder: Decoder,
         provenance: dict[str, Any] | None = None,
-        device: Device | None = None,
+        device: Device | str | None = None,
         fusion: Fusion | None = None,
     ) -> None:
         self.fusion = fusion or Fusion()
-        self.fusion.weights_of(len(networks))
-        if len({(each.classes, each.front_end.sample_rate) for each in networks}) != 1:
-            raise ValueError("a detector needs networks with the same classes and sample rate")
-        if set(decoder.rules) != set(networks[0].classes):
-            raise ValueError("the decoder must have a rule for each class of the networks, and no other")
-        self.device = device or best_device()
+        _require_fit(networks, decoder, self.fusion)
+        self.device = device if isinstance(device, Device) else named_device(device or "auto")
         self.networks = [network.to(self.device.name).eval() for network in networks]
         self.decoder, self.provenance = decoder, provenance or {}
         self.classes = networks[0].classes
@@ -52,18 +60,32 @@ class Detector:
         return f"<Detector of {', '.join(self.classes)} at {self.sample_rate} Hz>"
 
     @classmethod
-    def load(cls, path: str | PathLike[str], device: Device | None = None) -> Self:
-        """Runs no code from the file. A damaged or foreign file raises `InputError`."""
+    def load(
+        cls, path: str | PathLike[str], device: Device | str | None = None, networks: Collection[str] = ()
+    ) -> Self:
+        """Runs no code from the file. A damaged or foreign file raises `InputError`.
+
+        The `device` may be named as `auto`, `cpu`, `cuda` or `cuda:N`. If the file holds a network or a
+        decoder of a class from outside mrsed, `networks` must list it as `package.module:Class`.
+        """
         content = storage.load(Path(path), "detector")
         try:
             with torch.random.fork_rng(devices=[]):  # building a network draws weights
-                networks = [storage.rebuild(member) for member in content["members"]]
-            decoder, provenance = Decoder.model_validate(content["decoder"]), content["provenance"]
-            return cls(
-                networks, decoder, provenance, device, Fusion.model_validate(content.get("fusion", {}))
-            )
-        except (KeyError, TypeError, ValueError, RuntimeError) as error:
+                members = [storage.rebuild(member) for member in content["members"]]
+            for rule in content["decoder"]["rules"].values():
+                if is_foreign(method := str(rule["method"])) and method not in networks:
+                    raise InputError(
+                        f"{path}: has a decoder of the class {method!r}, and loading it would run that "
+                        "module's code. If you trust it, name it with --network, or with `networks` in Python"
+                    )
+            decoder, provenance = Decoder.model_validate(content["decoder"]), dict(content["provenance"])
+            fusion = Fusion.model_validate(content.get("fusion", {}))  # format 1 has only the paper's
+            _require_fit(members, decoder, fusion)
+        except InputError:
+            raise
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise InputError(f"{path}: is damaged: its parts do not make a detector") from error
+        return cls(members, decoder, provenance, device, fusion)
 
     def save(self, path: str | PathLike[str]) -> None:
         content = {
@@ -75,17 +97,43 @@ class Detector:
         }
         storage.save(Path(path), "detector", content)
 
-    def detect(self, audio: Audio, sample_rate: float | None = None) -> Events:
+    def with_threshold(self, threshold: Threshold) -> Self:
+        """A copy with that threshold for every class, or with a mapping's for the classes that it names."""
+        chosen = dict(threshold) if isinstance(threshold, Mapping) else dict.fromkeys(self.classes, threshold)
+        rules = dict(self.decoder.rules)
+        for name, value in chosen.items():
+            if name not in rules:
+                raise InputError(f"the detector has no class {name}; choose from {', '.join(self.classes)}")
+            with naming(name):
+                rules[name] = rules[name].model_validate(dict(rules[name]) | {"threshold": value})
+        changed = copy.copy(self)
+        changed.decoder = Decoder(rules=rules)
+        untuned = {*self.provenance.get("thresholds_set_later", ()), *chosen}
+        changed.provenance = self.provenance | {"thresholds_set_later": sorted(untuned)}
+        return changed
+
+    def detect(
+        self,
+        audio: Audio,
+        sample_rate: float | None = None,
+        *,
+        channel: int | None = None,
+        threshold: Threshold | None = None,
+    ) -> Events:
         """The events of a file, or of an array and its `sample_rate`, by onset.
 
-        The columns are filename, onset, offset (in seconds), event_label and confidence.
+        The columns are filename, onset, offset (in seconds), event_label and confidence. A `channel` is
+        counted from 1; without one, all are mixed. A `threshold` is as `with_threshold` takes it.
         """
-        groups = self._score_one(audio, sample_rate)
-        return pd.concat([self.events(group.scores()) for group in groups])
+        detector = self if threshold is None else self.with_threshold(threshold)
+        groups = self._score_one(audio, sample_rate, channel)
+        return pd.concat([detector.events(group.scores()) for group in groups])
 
-    def frame_scores(self, audio: Audio, sample_rate: float | None = None) -> pd.DataFrame:
+    def frame_scores(
+        self, audio: Audio, sample_rate: float | None = None, *, channel: int | None = None
+    ) -> pd.DataFrame:
         """Scores from 0 to 1, with a column for each class, indexed by the start of each frame in seconds."""
-        groups = self._score_one(audio, sample_rate)
+        groups = self._score_one(audio, sample_rate, channel)
         values = np.hstack([part.values for group in groups for part in group.scores()])
         onsets = pd.Index(np.arange(len(values)) * self.frame_seconds, name="onset")
         return pd.DataFrame(values, onsets, list(self.classes), copy=False)
@@ -104,19 +152,21 @@ class Detector:
         events = pd.concat(tables).sort_values(["recording", "onset"], ignore_index=True)
         return events.drop(columns="recording")
 
-    def _score_one(self, audio: Audio, sample_rate: float | None) -> Iterator[Group]:
-        # Always compiled: more calls are likely, and a recording's scores should not depend on earlier ones.
-        return score_groups(
-            self.networks, self.fusion, [self._recording(audio, sample_rate)], self.device, compiled=True
-        )
-
-    def _recording(self, audio: Audio, sample_rate: float | None) -> Recording:
+    def _score_one(self, audio: Audio, sample_rate: float | None, channel: int | None) -> Iterator[Group]:
         if isinstance(audio, str | PathLike):
             if sample_rate is not None:
                 raise InputError(
                     f"{audio}: a file states its own sample rate; give sample_rate only with an array"
                 )
-            return Recording(Path(audio).name, stream_audio(Path(audio), self.sample_rate))
-        if sample_rate is None:
+            recording = Recording(
+                Path(audio).name,
+                stream_audio(Path(audio), self.sample_rate, *[channel] * (channel is not None)),
+            )
+        elif sample_rate is None:
             raise InputError("an array needs its sample_rate")
-        return Recording("", stream_array(audio, sample_rate, self.sample_rate))
+        else:
+            recording = Recording(
+                "", stream_array(audio, sample_rate, self.sample_rate, *[channel] * (channel is not None))
+            )
+        # Always compiled: more calls are likely, and a recording's scores should not depend on earlier ones.
+        return score_groups(self.networks, self.fusion, [recording], self.device, compiled=True)

@@ -12,6 +12,7 @@ from typing import IO, NamedTuple
 
 import numpy as np
 import numpy.typing as npt
+import torch
 
 from mrsed.core.audio import Samples
 from mrsed.core.scores import Scores, frame_counts
@@ -19,6 +20,7 @@ from mrsed.decoding.fusion import fuse
 from mrsed.decoding.settings import Fusion
 from mrsed.detector.store import WindowScores
 from mrsed.detector.workers import Workers
+from mrsed.errors import InputError
 from mrsed.features.mel import MelSpectrogram
 from mrsed.features.windows import Window, WindowCutter, join_windows
 from mrsed.model.device import Device
@@ -159,9 +161,11 @@ def score_groups(
     networks: Sequence[CRNN], fusion: Fusion, recordings: Iterable[Recording], device: Device, compiled: bool
 ) -> Iterator[Group]:
     """A group's scores last until the next group is asked for."""
+    if device.is_cuda and not torch.cuda.is_initialized():
+        raise InputError('a GPU cannot be used after a fork; start processes with "spawn", or use the CPU')
     remaining = iter(recordings)
     for first in remaining:
-        with SpooledTemporaryFile(_SPOOL_BYTES) as file, Workers() as workers:
+        with SpooledTemporaryFile(_SPOOL_BYTES) as file, Workers() as workers, device.arithmetic():
             group = Group(networks, fusion, _Means(device, compiled, workers, file))
             for recording in chain([first], remaining):
                 group.add(recording)

@@ -1,5 +1,6 @@
 """Threads that score batches while the caller decodes the next audio."""
 
+import os
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -12,6 +13,10 @@ from threadpoolctl import ThreadpoolController
 Result = TypeVar("Result")
 _MAX_WORKERS = 4  # each holds a batch's activations; further cores help within a batch
 _native_pools = cache(ThreadpoolController)
+
+if hasattr(os, "register_at_fork"):
+    # OpenMP's threads do not survive a fork, and PyTorch would wait for them for ever.
+    os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
 
 
 class Workers:
