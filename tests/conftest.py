@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -6,6 +7,8 @@ from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
+# A forked child would hang on the threads of the unreachable FFmpeg encoders that tests leave.
+os.register_at_fork(before=gc.collect)
 
 
 @pytest.fixture(scope="session")

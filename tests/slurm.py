@@ -65,7 +65,9 @@ def _daemon(top, *command):
 def private_slurm(top):
     (top / "bin").mkdir(parents=True)
     (top / "slurm.conf").write_text(SLURM_CONF.format(top=top))
-    (top / "gres.conf").write_text("Name=gpu File=/dev/null\nName=gpu File=/dev/zero\n")
+    (top / "gres.conf").write_text(
+        "".join(f"Name=gpu File=/dev/{name} Flags=no_gpu_env\n" for name in ("null", "zero"))
+    )
     # The plugin strips SLURM_CONF inside jobs.
     wrapper = f'#!/bin/sh\nSLURM_CONF={top}/slurm.conf exec {shutil.which("srun")} "$@"\n'
     (top / "bin/srun").write_text(wrapper)
