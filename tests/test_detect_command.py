@@ -20,6 +20,7 @@ from typer.testing import CliRunner
 from mrsed.cli.main import app
 from mrsed.core.outputs import is_own_output
 from mrsed.detector import recordings
+from mrsed.detector.clips import clip_file
 from mrsed.detector.detector import Detector
 
 
@@ -180,6 +181,18 @@ def test_a_threshold_on_the_written_scores_gives_the_events():
     )
 
 
+def test_each_event_gets_a_clip_at_its_recordings_rate():
+    soundfile.write("long.wav", tones(70, [(0, 1, "high"), (64, 67, "low"), (69, 70, "low")], 8000), 8000)
+    events = pd.read_csv(io.StringIO(detect("long.wav", "--clips", "clips").stdout), sep="\t")
+    whole = soundfile.read("long.wav")[0]
+    assert len(events) == len(list(Path("clips").rglob("*.wav"))) == 3
+    for _, onset, offset, label, _ in events.to_numpy():
+        clip, rate = soundfile.read(f"clips/{label}/long.wav_{onset:.3f}.wav")
+        expected = whole[max(0, int((onset - 0.25) * rate)) : int((offset + 0.25) * rate)]
+        np.testing.assert_array_equal(clip, expected)
+    assert clip_file(Path("clips"), "../a/b", "c", 0).parent == Path("clips/%2E%2E%2Fa%2Fb")
+
+
 def test_ravens_boxes_end_at_each_recordings_own_top_frequency():
     soundfile.write("in/slow.wav", tones(3, [(1, 2, "low")], 4000), 4000)
     table = pd.read_csv(io.StringIO(detect("in/slow.wav", "--format", "raven").stdout), sep="\t")
@@ -197,7 +210,7 @@ def test_names_that_no_font_has_stay_distinct_in_a_plot(monkeypatch):
 
 
 WITHOUT_UNIX = """
-import sys, subprocess, getpass, shutil, tarfile, filelock  # which choose by platform what they import
+import sys
 sys.modules.update(dict.fromkeys(["fcntl", "resource", "pwd", "grp", "termios"]))
 import mrsed
 from mrsed.cli.main import app

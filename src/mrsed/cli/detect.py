@@ -48,6 +48,10 @@ def detect(
     scores: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write each recording's frame scores as a TSV.")
     ] = None,
+    clips: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Write each event as a WAV file, in a folder for its class."),
+    ] = None,
     channel: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Search this channel alone; the first is 1.")
     ] = None,
@@ -71,11 +75,11 @@ def detect(
 
     keep_freed_memory()
     detector, say = Detector.load(model, named_device(device)), partial(typer.echo, err=True)
-    to = Destinations(None if output == STANDARD_STREAM else output, form.value, plot, scores, force)
+    to = Destinations(None if output == STANDARD_STREAM else output, form.value, plot, scores, clips, force)
     with Recordings(audio, say) as recordings:
         if not recordings.paths:
             raise typer.Exit(1)
-        text, events, seconds = Search(detector, recordings, to, protected=[model]).run(channel)
+        text, events, seconds = Search(detector, recordings, to, model, channel).run()
     typer.echo(text.encode(), nl=False)
     if seconds:
         searched = f"{len(seconds)} of {len(recordings.paths)} ({clock(sum(seconds))})"

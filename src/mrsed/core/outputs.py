@@ -95,6 +95,7 @@ def own_output(path: Path, force: bool = False) -> Iterator[Path]:
     yield target
     with suppress(PermissionError):  # another user's checksums; the next run then needs --force
         (stored := _checksum_file(target)).parent.mkdir(exist_ok=True)
+        stored.unlink(missing_ok=True)  # rather than write through a link
         stored.write_bytes(_checksum(target))
     if taken:
         raise InputError(f"{path}: was changed while mrsed ran, so the output is in {target}")

@@ -22,10 +22,11 @@ class Destinations(NamedTuple):
     form: str = "tsv"
     plot: Path | None = None
     scores: Path | None = None
+    clips: Path | None = None
     force: bool = False
 
     def label_files(self, names: Collection[str]) -> dict[str, Path]:
-        """None, unless `output` is a folder for a format that needs one."""
+        """Empty, unless `output` is a folder for a format that needs one."""
         output, form = self.output, self.form
         if form not in ONE_RECORDING_SUFFIXES or (len(names) == 1 and not (output and output.is_dir())):
             return {}

@@ -1,7 +1,7 @@
 """Searches many recordings and writes what was found: the work of `mrsed detect`."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -11,11 +11,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from mrsed.core.audio import read_header
+from mrsed.core.audio import read_header, stream_audio, write_audio
 from mrsed.core.events import Events
 from mrsed.core.files import write_text
 from mrsed.core.outputs import check_outputs, own_output
 from mrsed.decoding.decode import decoded_scores
+from mrsed.detector.clips import clip_file, cut_clips
 from mrsed.detector.destinations import Destinations
 from mrsed.detector.detector import Detector
 from mrsed.detector.interruption import Interruption
@@ -36,10 +37,10 @@ class Search:
     """Making one checks the outputs. A file that then cannot be written does not stop the others."""
 
     def __init__(
-        self, detector: Detector, recordings: Recordings, to: Destinations, protected: Sequence[Path]
+        self, detector: Detector, recordings: Recordings, to: Destinations, model: Path, channel: int | None
     ) -> None:
         self._detector, self._recordings, self._to = detector, recordings, to
-        names = recordings.paths
+        self._channel, self._interruption, names = channel, Interruption(), recordings.paths
         self._labels, self._pictures, self._scores = (
             to.label_files(names),
             to.pictures(names),
@@ -47,26 +48,31 @@ class Search:
         )
         labels = self._labels.values() or filter(None, [to.output])
         outputs = [*labels, *self._pictures.values(), *self._scores.values()]
-        check_outputs(outputs, [*protected, *names.values()], to.force)
+        outputs += [to.clips / ".clip"] if to.clips else []  # stands for those that are not yet known
+        check_outputs(outputs, [model, *names.values()], to.force)
 
-    def run(self, channel: int | None = None) -> Outcome:
+    def run(self) -> Outcome:
         """Ctrl-C ends the search early, and what was found until then is written."""
         detector, tables = self._detector, []
         durations: dict[str, float] = {}
-        with (interruption := Interruption()).deferred():
-            for group in detector.score(self._recordings.read(detector.sample_rate, channel, interruption)):
+        with self._interruption.deferred():
+            for group in detector.score(
+                self._recordings.read(detector.sample_rate, self._channel, self._interruption)
+            ):
                 tables.append(detector.events(group.scores()))
                 durations |= group.durations
                 if self._scores:
                     self._write_scores(group)
                 if self._pictures:
-                    self._draw(group, tables[-1], channel, interruption)
+                    self._draw(group, tables[-1])
+                if self._to.clips:
+                    self._write_clips(self._to.clips, tables[-1])
             if not tables:
                 return Outcome("", 0, [])
             events = pd.concat(tables, ignore_index=True)
             return Outcome(self._write_events(events, durations), len(events), list(durations.values()))
 
-    def _write(self, path: Path, write: Callable[[Path], None], is_incomplete: bool) -> None:
+    def _write(self, path: Path, write: Callable[[Path], None], is_incomplete: bool = False) -> None:
         path = path.with_stem(f"{path.stem}.incomplete") if is_incomplete else path
         try:
             with own_output(path, self._to.force and not is_incomplete) as target:
@@ -82,12 +88,21 @@ class Search:
     def _source(self, name: str) -> Path:
         return self._recordings.copies.get(name, self._recordings.paths[name])
 
+    def _own_rate(self, name: str) -> int:
+        with suppress(InputError):  # which was reported when the file was searched
+            return read_header(self._source(name)).sample_rate
+        return self._detector.sample_rate
+
     def _searched(self, name: str, seconds: float) -> Searched:
-        path, rate = self._source(name), self._detector.sample_rate
-        if self._to.form == "raven":  # no other format needs the recording's own rate
-            with suppress(InputError):  # which was reported when the file was searched
-                rate = read_header(path).sample_rate
-        return Searched(None if name in self._recordings.copies else absolute(path), seconds, rate)
+        path = None if name in self._recordings.copies else absolute(self._source(name))
+        # Only Raven's tables are worth opening each file again.
+        return Searched(path, seconds, self._own_rate(name) if self._to.form == "raven" else 0)
+
+    def _is_stopped(self, name: str, what: str) -> bool:
+        """After Ctrl-C, no recording is read a second time."""
+        if self._interruption.is_asked:
+            self._recordings.report(f"the {what} of {name} and later recordings are not all written")
+        return self._interruption.is_asked
 
     def _write_events(self, events: Events, durations: dict[str, float]) -> str:
         searched = {name: self._searched(name, seconds) for name, seconds in durations.items()}
@@ -114,16 +129,27 @@ class Search:
             write = partial(write_score_file, scores=scores, index=index)
             self._write(self._scores[name], write, name == self._recordings.unfinished)
 
-    def _draw(self, group: Group, events: Events, channel: int | None, interruption: Interruption) -> None:
+    def _draw(self, group: Group, events: Events) -> None:
         # With a read-only home folder it manages well, but says so at length.
         logging.getLogger("matplotlib").setLevel(logging.ERROR)
         from mrsed.detector.plot import Plotter, peak_scores
 
-        plotter = Plotter(self._detector, channel)
+        plotter = Plotter(self._detector, self._channel)
         for (name, seconds), scores in zip(group.durations.items(), peak_scores(group), strict=True):
-            if interruption.is_asked:
-                self._recordings.report(f"{self._pictures[name]} and later pictures: not drawn, after Ctrl-C")
+            if self._is_stopped(name, "pictures"):
                 return
             own = events[events["filename"] == name]
             draw = partial(plotter.draw, self._source(name), name, seconds, scores, own)
-            self._write(self._pictures[name], draw, is_incomplete=False)
+            self._write(self._pictures[name], draw)
+
+    def _write_clips(self, folder: Path, events: Events) -> None:
+        for name in events["filename"].unique():
+            own, rate = events[events["filename"] == name], self._own_rate(name)
+            spans, labels = own[["onset", "offset"]].to_numpy().tolist(), list(own["event_label"])
+            for index, samples in cut_clips(
+                stream_audio(self._source(name), rate, self._channel), rate, spans
+            ):
+                if self._is_stopped(name, "clips"):
+                    return
+                write = partial(write_audio, samples=samples, sample_rate=rate, subtype="PCM_24")
+                self._write(clip_file(folder, labels[index], name, spans[index][0]), write)

@@ -17,7 +17,6 @@ import pandas as pd
 
 from mrsed.core.audio import AUDIO_SUFFIXES
 from mrsed.core.events import COLUMNS, TIME_DECIMALS, Events
-from mrsed.core.files import write_text
 from mrsed.core.tsv import escape, format_tsv
 from mrsed.errors import InputError
 from mrsed.labels.reader import is_label_file, own_recording
@@ -36,10 +35,6 @@ class Searched(NamedTuple):
 
 def format_events(events: Events, searched: Mapping[str, Searched], form: str, sample_rate: int) -> str:
     """As tsv, audacity, raven or jams. `sample_rate` is the detector's."""
-    searched = {
-        name: each if isinstance(each, Searched) else Searched(None, each, sample_rate)
-        for name, each in searched.items()
-    }
     if form in ONE_RECORDING_SUFFIXES and len(searched) != 1:
         raise InputError(
             f"a file of {form} labels describes one recording; name an output folder for several"
@@ -70,16 +65,6 @@ def recording_paths(folder: Path, filenames: list[str], form: str) -> dict[str, 
         is_clear = reads_back and is_label_file(short) and counts[str(stem).casefold()] == 1
         paths[name] = short if is_clear else folder / (name + short.suffix)
     return paths
-
-
-def write_per_recording(
-    folder: Path, events: Events, durations: Mapping[str, Searched], form: str, sample_rate: int
-) -> None:
-    """For the formats of `ONE_RECORDING_SUFFIXES`. A recording with no events gets a file too."""
-    rows = events.groupby("filename").indices
-    for name, path in recording_paths(folder, list(durations), form).items():
-        own = events.iloc[rows.get(name, [])]
-        write_text(path, format_events(own, {name: durations[name]}, form, sample_rate))
 
 
 def _raven(events: Events, searched: Mapping[str, Searched], sample_rate: int) -> str:

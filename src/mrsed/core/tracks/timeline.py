@@ -49,11 +49,18 @@ class Timeline:
         self._reach = 0.0  # the time at which the latest packet of any track ends
         self._frames = self._decoded()
         self._next = next(self._frames, None)
+        self._origin, self._seconds = self._first_moment(), 0.0
+
+    def _first_moment(self) -> float:
+        """Time counts from the first sound, unless a picture or a lost sound came before it."""
         first = (self._next and self._next.time) or 0.0
-        video_start = (container.start_time or 0) / av.time_base
+        file_start = (self._container.start_time or 0) / av.time_base
         track_start = float((self._track.start_time or 0) * (self._track.time_base or 0))
-        self._origin = min(first, video_start) if track_start > video_start + 0.001 else first
-        self._seconds = 0.0
+        if self._format == "flac" and self._track.duration and first:
+            self._is_broken = True
+            return 0
+        is_late = track_start > file_start + 0.001 or (self._is_broken and self._has_clock)
+        return min(first, file_start) if is_late else first
 
     def seek(self, seconds: float) -> float:
         """Go to that time or somewhat before it, and return the time."""
