@@ -27,8 +27,8 @@ from mrsed.core.tsv import write_tsv
 from mrsed.corpora.synthesis.settings import SplitSettings
 from mrsed.corpora.synthesis.soundbank import checked_sounds, write_index
 from mrsed.model.network import CRNN
-from mrsed.results.catalogue import REPORTED
-from mrsed.results.provenance import write_sidecar
+from mrsed.results.catalogue import reported
+from mrsed.results.sidecar import write_sidecar
 from mrsed.results.sources import Sources
 from mrsed.workflow.launch import snakemake_command
 from mrsed.workflow.steps.scoring import score_f1
@@ -118,15 +118,17 @@ def report(folder, clips):
         path = made.path(kind, system=system, run=run, split="validation")
         path.parent.mkdir(parents=True, exist_ok=True)
         path.hardlink_to(folder / kind)
-    paths = {name: folder / f"{name}{result.suffix}" for name, result in REPORTED.items()}
+    paths = {name: folder / f"{name}{result.suffix}" for name, result in reported().items()}
     about = {"about": [made.path("about")]}
     for name, path in paths.items():
-        write_sidecar(path, Sources(made.job(name)[0], about), left_out="not timed")
+        write_sidecar(path, Sources(made.job(name)[0], about).sidecar(left_out="not timed"))
     commands = []
     for name, kind in {"table4": "table", "table4_differences": "table", "figure3": "figure"}.items():
         subject, inputs = made.job(name)
-        given = {"subject": subject.model_dump(mode="json"), "inputs": inputs}
-        commands.append(step(f"results:{kind}", module=REPORTED[name].module, output=paths[name], **given))
+        given = {"subject": subject.model_dump(mode="json"), "inputs": inputs, "sidecar": "figure3.json"}
+        commands.append(
+            step(f"results:{kind}", function=reported()[name].function, output=paths[name], **given)
+        )
     return [
         *commands,
         step(

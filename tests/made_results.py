@@ -12,13 +12,15 @@ from mrsed.core.manifest import clip_table, write_clips
 from mrsed.core.scores import Scores, write_scores
 from mrsed.core.tsv import read_tsv
 from mrsed.corpora.settings import SPLITS
-from mrsed.decoding.settings import Decoder, MedianRule
-from mrsed.results.catalogue import RESULTS
+from mrsed.decoding.median import MedianRule
+from mrsed.decoding.settings import Decoder
+from mrsed.results.catalogue import all_results
 from mrsed.workflow.plan import load_plan
 from mrsed.workflow.result_jobs import inputs_of, subject_of
 from mrsed.workflow.steps.results import figure, table
 from mrsed.workflow.steps.scoring import score_f1, score_psds, score_recall
 
+RESULTS = all_results()
 FRAME_SECONDS = 0.1
 CLIP_SECONDS = 10.0
 PATTERNS = {
@@ -27,10 +29,14 @@ PATTERNS = {
     "clips": "{split}/clips.tsv",
     "labels": "{split}/labels.tsv",
     "features": "{split}/{resolution}.h5",
-    "history": "{resolution}.{run}.{replica}.tsv",
+    "history": "{model}.{run}.{replica}.tsv",
+    "provenance": "{model}.{run}.{replica}.json",
     "timing": "{split}.timing.json",
     "decoder": "{system}/{run}/decoder.json",
-    **{kind: f"{{system}}/{{run}}/{{split}}.{kind}" for kind in ("scores", "events", "f1", "recall", "psds")},
+    **{
+        kind: f"{{system}}/{{run}}/{{split}}.{kind}"
+        for kind in ("scores", "events", "f1", "recall", "psds", "exact")
+    },
 }
 DEFAULTS = (Path(__file__).parent.parent / "config.yaml").read_text()
 
@@ -44,9 +50,10 @@ def plan_with(**changes):
 class Made:
     """Every split starts empty."""
 
-    def __init__(self, folder, classes, runs=1, title="Toys", is_desed=False, **compare):
+    def __init__(self, folder, classes, runs=1, title="Toys", is_desed=False, sweep=None, **compare):
         self.folder, self.classes = folder, list(classes)
-        self.plan = plan_with(experiments={"made": {"corpus": "demo", "runs": runs, "compare": compare}})
+        experiment = {"corpus": "demo", "runs": runs, "compare": compare, "sweep": sweep or {}}
+        self.plan = plan_with(experiments={"made": experiment})
         write_json(self.path("about"), {"title": title, "is_desed": is_desed})
         write_json(self.path("classes"), self.classes)
         self.names = {}
@@ -85,19 +92,25 @@ class Made:
         write_json(self.path("decoder", system=system, run=run), Decoder(rules=rules).model_dump())
 
     def psds(self, system, run=1, split="validation"):
-        kinds = ("clips", "labels", "scores", "decoder", "psds")
+        kinds = ("clips", "labels", "scores", "decoder", "psds", "exact")
         score_psds(*(self.path(kind, system=system, run=run, split=split) for kind in kinds))
 
     def job(self, name):
         """The subject and inputs that the workflow would give."""
         inputs = inputs_of(self.plan, "made", RESULTS[name], PATTERNS)
         files = {key: [self.folder / path for path in paths] for key, paths in inputs.items()}
+        for path in files.get("provenance", ()):
+            if not path.exists():
+                write_json(path, {"device": "cpu", "precision": "float32", "versions": {"torch": "1.0"}})
         return subject_of(self.plan, "made", RESULTS[name]), files
 
     def build(self, name):
         result = RESULTS[name]
         output = self.folder / f"{name}{result.suffix}"
-        {".tsv": table, ".png": figure}[result.suffix](result.module, *self.job(name), output)
+        if result.suffix == ".tsv":
+            table(result.function, *self.job(name), output)
+        else:
+            figure(result.function, *self.job(name), output, output.with_suffix(".json"))
         return output
 
     def table(self, name):

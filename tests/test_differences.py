@@ -1,8 +1,10 @@
+import numpy as np
 import pytest
 from made_results import Made
-from scipy.stats import binom
+from scipy.stats import binom, ttest_1samp
 
 from mrsed.results.sidecar import read_sidecar
+from mrsed.results.tables.differences import interval
 from mrsed.results.tables.show import readable
 
 DOGS = [(f"{number}.wav", 1, 2, "Dog") for number in range(100)]
@@ -48,3 +50,27 @@ def test_one_clip_gives_no_interval(tmp_path):
     made = Made(tmp_path, ["Dog"])
     made.split("validation", DOGS[:1])
     assert "two clips" in read_sidecar(made.build("table4_differences")).left_out
+
+
+def test_where_clips_agree_the_interval_is_students_over_paired_runs(tmp_path):
+    made = Made(tmp_path, ["Dog"], runs=3, fused=["BS", "3res"])
+    truth = [(name, onset, onset + 0.5, "Dog") for name in ("a.wav", "b.wav") for onset in range(10)]
+    made.split("validation", truth)
+    for system, found in {"BS": (1, 4, 7), "3res": (3, 5, 10)}.items():
+        for run, right in enumerate(found, 1):
+            late = [(name, onset + 0.3 * (onset >= right), *rest) for name, onset, *rest in truth]
+            made.events(system, late, run)
+    expected = ttest_1samp([20, 10, 30], 0).confidence_interval()
+    assert made.table("table4_differences").iloc[0].tolist() == pytest.approx([20, *expected], abs=0.05)
+
+
+@pytest.mark.parametrize("runs", [2, 3])
+@pytest.mark.parametrize("between_trainings", [0, 0.3, 3])
+def test_intervals_cover_the_truth_with_few_runs(runs, between_trainings):
+    random, clips, hits = np.random.default_rng(0), 50, 0
+    weights = np.vstack([np.ones(clips), random.multinomial(clips, np.full(clips, 1 / clips), 400)])
+    for _ in range(300):
+        by_clip = random.normal(size=clips) + random.normal(0, between_trainings, (runs, 1))
+        _, low, high = interval(by_clip @ weights.T / clips)
+        hits += low < 0 < high
+    assert 0.92 < hits / 300 < 0.995

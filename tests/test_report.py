@@ -1,6 +1,6 @@
 import csv
 import re
-from importlib import import_module
+from pkgutil import resolve_name
 
 import pandas as pd
 import pytest
@@ -8,18 +8,20 @@ from made_results import Made
 
 from mrsed.core.tsv import write_tsv
 from mrsed.corpora.desed.layout import CLASS_NAMES
-from mrsed.results.catalogue import REPORTED
-from mrsed.results.provenance import write_sidecar
+from mrsed.results.catalogue import reported
 from mrsed.results.report.page import render
-from mrsed.results.report.published import PUBLISHED
-from mrsed.results.sidecar import read_sidecar
+from mrsed.results.report.published import PUBLISHED, TECHNICAL_REPORT
+from mrsed.results.sidecar import read_sidecar, write_sidecar
 from mrsed.results.sources import Sources
+from mrsed.results.subject import METRICS
+from mrsed.workflow.steps.results import figure
 
+REPORTED = reported()
 DOG, CAT = ("a.wav", 1, 2, "Dog"), ("b.wav", 3, 6, "Cat")
 
 
 def drawn(made, name):
-    return import_module(f"mrsed.results.{REPORTED[name].module}").draw(Sources(*made.job(name)))
+    return resolve_name(REPORTED[name].function)(Sources(*made.job(name)))
 
 
 def lines(axes):
@@ -39,7 +41,9 @@ def page(made, *built):
         if name in built:
             made.build(name)
         else:
-            write_sidecar(path, Sources(made.job(name)[0], made.job("table1")[1]), left_out="not asked for")
+            write_sidecar(
+                path, Sources(made.job(name)[0], made.job("table1")[1]).sidecar(left_out="not asked for")
+            )
     return render("made", paths)
 
 
@@ -57,6 +61,11 @@ def test_published_values_are_the_papers(test_data):
     assert durations == [
         (ours["durations", name, "events"].value, *ours["durations", name, "seconds"]) for name in CLASS_NAMES
     ]
+    lines = re.sub("</?b>", "", report.partition("\tBase\t5")[2].partition("Table 4:")[0]).splitlines()[1:12]
+    columns = ("baseline", "5xBS", "3res", "5res", "5res-thr")
+    assert [line.split("\t")[1:] for line in lines] == [
+        [TECHNICAL_REPORT.get((row, column), "-")[0] for column in columns] for row in (*CLASS_NAMES, "macro")
+    ]
 
 
 @pytest.mark.parametrize("is_desed", [True, False])
@@ -68,6 +77,7 @@ def test_published_values_are_shown_for_desed_and_marked_outside_the_runs(tmp_pa
     html = page(made, "table4")
     assert (">(16.5 ± 1.0)<" in html) == is_desed  # Dog's runs score 0 and 100
     assert ("<mark>(41.0 ± 2.1) *</mark>" in html) == is_desed
+    assert ("<td>40.9</td><td>43.4</td><td>34.8</td>" in html) == ("<td>0.610</td>" in html) == is_desed
     assert ("<h1>Toys (not DESED)</h1>" in html) != is_desed
 
 
@@ -105,6 +115,17 @@ def test_figure1_draws_the_clip_with_most_classes(tmp_path):
     assert [(bar.get_x(), bar.get_width(), bar.get_center()[1]) for bar in bars] == [(4, 0.5, 0), (3, 3, 1)]
 
 
+def test_a_figure_has_no_heading_but_names_its_corpus_in_every_format(tmp_path):
+    made = Made(tmp_path, ["Big_dog"])
+    made.split("validation", [("a.wav", 1, 2, "Big_dog")])
+    for suffix, start in {"png": b"\x89PNG", "pdf": b"%PDF", "svg": b"<?xml"}.items():
+        figure(REPORTED["figure1"].function, *made.job("figure1"), path := tmp_path / f"figure1.{suffix}")
+        assert path.read_bytes().startswith(start)
+        assert b"not DESED" in path.read_bytes()
+    words = set(re.findall(r">([^<\d]+)</text>", path.read_text()))
+    assert words == {"Big dog", "Time (s)"}
+
+
 def test_figure3_counts_each_class(tmp_path):
     made = Made(tmp_path, ["Dog", "Cat", "Owl"])
     made.split("strong", [DOG, DOG, CAT])
@@ -125,7 +146,7 @@ def test_figure7_follows_the_scores(tmp_path, has_evaluation):
     assert list(shown["validation"].get_ydata()) == [100] * 20 + [0] * 30
     assert shown["chosen"].get_xdata()[0] == 0.39
     if has_evaluation:
-        assert shown["best on\nevaluation"].get_xdata()[0] == 0.19
+        assert shown["best on evaluation"].get_xdata()[0] == 0.19
     else:
         assert "evaluation" not in shown
         assert "The evaluation split has no events" in caption
@@ -139,7 +160,7 @@ def test_psd_roc_has_the_height_of_table5(tmp_path):
     heights = {
         panel.get_title(): set(lines(panel)["BS"].get_ydata()) for panel in drawn(made, "psd_roc").figure.axes
     }
-    assert heights == {name: {value} for name, value in made.table("table5")["BS"].items()}
+    assert heights == {METRICS[name]: {value} for name, value in made.table("table5")["BS"].items()}
 
 
 def test_training_curves_show_every_model_and_no_unused_loss(tmp_path):

@@ -5,22 +5,27 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from made_results import PATTERNS, Made, plan_with
+from made_results import PATTERNS, RESULTS, Made, plan_with
 
 from mrsed.core.audio import write_audio
-from mrsed.core.events import label_table
-from mrsed.core.files import write_json
+from mrsed.core.events import label_table, read_labels, unsure, write_labels
+from mrsed.core.files import read_json, write_json
 from mrsed.core.manifest import clip_table
+from mrsed.core.settings import departures
 from mrsed.corpora.desed.layout import CLASS_NAMES
 from mrsed.errors import InputError
 from mrsed.features.extraction import extract_features
-from mrsed.results.catalogue import RESULTS
+from mrsed.metrics.psds import exact_psds
+from mrsed.metrics.score_files import read_score_folder
+from mrsed.results.catalogue import all_results
 from mrsed.results.overlap import overlap_subsets
 from mrsed.results.sidecar import read_sidecar
+from mrsed.results.tables.latex import latex
 from mrsed.results.tables.show import readable
 from mrsed.workflow.code import reached_code
 from mrsed.workflow.result_jobs import inputs_of, subject_of
 from mrsed.workflow.steps.models import sample
+from mrsed.workflow.steps.scoring import write_score_tables
 
 DOG, CAT, LATE_DOG = ("a.wav", 1, 2, "Dog"), ("b.wav", 3, 6, "Cat"), ("b.wav", 7, 8, "Dog")
 
@@ -86,16 +91,92 @@ def test_tuning_tables_take_the_first_run_and_say_what_was_tuned_where(tmp_path)
     assert "validation" in read_sidecar(tmp_path / "table8.tsv").coverage
 
 
-def test_table5_averages_runs(tmp_path):
+def test_table5_is_thresholded_and_its_twin_exact(tmp_path):
     made = Made(tmp_path, ["Dog", "Cat"], runs=2, fused=["BS"])
     made.split("validation", [DOG, CAT])
-    for run, events in enumerate([[(*DOG, 0.9), (*CAT, 0.1)], [(*DOG, 0.9)]], 1):
-        made.scores("BS", events, run)
+    for run, cat in enumerate([0.1, 0.005], 1):  # the second is under all 50 thresholds
+        made.scores("BS", [(*DOG, 0.9), (*CAT, cat)], run)
         made.psds("BS", run)
     # The second run never finds Cat: a mean of 0.5, less a deviation across classes of 0.5.
-    assert made.table("table5").to_dict() == {
-        "BS": {"psds": 0.75, "psds_cross_trigger": 0.75, "psds_macro": 0.5, "psds1": 0.5, "psds2": 0.5}
+    assert made.table("table5").to_dict("list") == {
+        "BS": [0.75, 0.75, 0.5, 0.5, 0.5],
+        "BS_std": [0.354, 0.354, 0.707, 0.707, 0.707],
     }
+    exact = made.table("table5_exact")["BS"]
+    assert (set(exact), exact.index[-1]) == ({1}, "mpauc")
+    assert read_sidecar(tmp_path / "table5.tsv").caption.startswith("Thresholded PSDS")
+    assert read_sidecar(tmp_path / "table5_exact.tsv").caption.startswith("Exact PSDS")
+
+
+def test_written_frame_scores_give_the_workflows_exact_psds(tmp_path):
+    made = Made(tmp_path, ["Dog", "Cat"])
+    made.split("validation", [DOG, CAT, LATE_DOG])
+    blip = ("a.wav", 5, 5.1, "Cat", 0.9)  # which the median removes
+    made.scores("BS", [(*DOG, 0.9), (*CAT, 0.3), blip])
+    made.psds("BS")
+    scores, decoder, labels, exact = (
+        made.path(kind, system="BS", run=1, split="validation")
+        for kind in ("scores", "decoder", "labels", "exact")
+    )
+    write_score_tables(scores, decoder, tmp_path / "tables")
+    found, _ = read_score_folder(tmp_path / "tables", read_labels(labels), "")
+    psds = exact_psds(read_labels(labels), found, dict.fromkeys(found.filenames, 10))["psds"]
+    assert psds.value == read_json(exact)["psds"] == 0.75
+
+
+def test_unsure_spans_are_not_scored_and_soft_labels_are_events(tmp_path):
+    made = Made(tmp_path, ["Dog", "Cat"], fused=["BS", "3res"], overlap=["BS"])
+    certainties = {
+        ("a.wav", 1, 1.5, "Dog"): 0.5,
+        ("a.wav", 1.5, 2, "Dog"): 0.9,
+        ("a.wav", 2, 3, "Dog"): 0.4,
+        CAT: 1,
+        ("b.wav", 2.5, 10, unsure("Dog")): None,
+        LATE_DOG: 1,
+        ("c.wav", 0, 1, "Cat"): 0.1,
+    }
+    made.split("validation", list(certainties))
+    soft = label_table(certainties).assign(certainty=list(certainties.values()))
+    write_labels(made.path("labels", split="validation"), soft)
+    for system, events in {"BS": [DOG, CAT, ("b.wav", 4, 5, "Dog")], "3res": [DOG, CAT]}.items():
+        made.events(system, events)
+        made.scores(system, [(*event, 0.9) for event in events])
+        made.psds(system)
+    assert made.table("table4").loc["macro", "BS"] == made.table("table9")["non_overlapped"].item() == 100
+    assert set(made.table("table5")["BS"]) == set(made.table("table5_exact")["BS"]) == {1}
+    assert made.table("table4_differences")["macro"].item() == 0
+    assert made.table("table10").loc["total"].tolist() == [2, 2, 0]
+    assert read_sidecar(tmp_path / "table4.tsv").coverage["validation"].clips == 3
+
+
+def test_a_sidecar_tells_how_the_models_were_trained(tmp_path):
+    made = Made(tmp_path, ["Dog"], fused=["3res"])
+    made.split("validation", [DOG])
+    made.events("3res", [DOG])
+    on_a_gpu = {"device": "cuda", "precision": "bfloat16", "threads": 4, "versions": {"torch": "2.0"}}
+    write_json(made.path("provenance", model="BS", run=1, replica=1), on_a_gpu | {"seed": 1})
+    sidecar = read_sidecar(made.build("table4"))
+    assert [(each["device"], each["models"]) for each in sidecar.trainings] == [("cpu", 2), ("cuda", 1)]
+    assert sidecar.trainings[1] == on_a_gpu | {"models": 1}
+    assert sidecar.versions["torch"] == "1.0 and 2.0"
+    assert "torch" not in read_sidecar(made.build("table10")).versions
+
+
+def test_latex_keeps_names_as_text(tmp_path):
+    names = [r"\input{x}", "50% a_b & $c#", "[x]", "--^~"]
+    made = Made(tmp_path, names, runs=2, fused=["BS"], title="R&D")
+    made.split("validation", events := [("a.wav", 1, 2, name) for name in names[:3]])
+    for run in (1, 2):
+        made.events("BS", events[:run], run)
+    text = latex(made.build("table4"))
+    assert text.partition("\\midrule\n")[2].splitlines()[:4] == [
+        r"\textbackslash{}input\{x\} & $100.0 \pm 0.0$ \\",
+        r"50\% a\_b \& \$c\# & $50.0 \pm 70.7$ \\",
+        r"{[}x{]} & $0.0 \pm 0.0$ \\",
+        r"-{}-\textasciicircum{}\textasciitilde{} & -- \\",
+    ]
+    assert r"R\&D (not DESED)" in text
+    assert "tabular" not in latex(made.build("table8"))
 
 
 def test_table9_averages_over_the_classes_of_each_subset(tmp_path):
@@ -227,10 +308,41 @@ def test_each_table_waits_for_no_more_than_it_needs():
 
 
 def test_no_result_depends_on_the_code_of_another():
-    modules = {f"mrsed.results.{result.module}" for result in RESULTS.values()}
-    for root in [*modules, "mrsed.workflow.steps.results"]:
-        reached = {place.partition(":")[0] for place in reached_code(root)}
-        assert reached & modules <= {root}
+    functions = {result.function for result in RESULTS.values()}
+    for root in [*functions, "mrsed.workflow.steps.results"]:
+        assert reached_code(root).keys() & functions <= {root}
+
+
+def test_a_new_table_is_one_file_that_planning_does_not_import(tmp_path):
+    (tmp_path / "tables").mkdir()
+    source = 'import missing\n@Result("own", "Own", reads=("f1",))\ndef count(sources): ...'
+    (tmp_path / "tables/mine.py").write_text(source)
+    [found] = all_results.__wrapped__(tmp_path).values()
+    assert (found.name + found.suffix, found.function) == ("own.tsv", "mrsed.results.tables.mine:count")
+    for text, message in [(source, "already makes own"), (source.replace('"Own"', "TITLE"), "only literals")]:
+        (tmp_path / "tables/other.py").write_text(text)
+        with pytest.raises(InputError, match=rf"other\.py.*{message}"):
+            all_results.__wrapped__(tmp_path)
+
+
+def test_settings_at_their_defaults_are_recorded_but_not_tracked():
+    arguments = plan_with(), "paper", RESULTS["table4"]
+    assert "epochs" in subject_of(*arguments).settings["recipe"]
+    tracked = subject_of(*arguments, departures).settings
+    assert (tracked["recipe"], tracked["systems"]["BS"]) == ({}, {"members": ["BS"]})
+    assert "clip_seconds" not in tracked["corpus"]
+
+
+def test_a_sweep_is_one_table(tmp_path):
+    made = Made(tmp_path, ["Dog"], sweep={"decoder.threshold": [0.3, 0.7]})
+    made.split("validation", [DOG])
+    for place, events in zip(
+        made.plan.experiments["made"].ablation_rows().values(), [[DOG], []], strict=True
+    ):
+        made.events(place.system, events)
+        made.scores(place.system, [(*DOG, 0.5)])
+        made.psds(place.system)
+    assert made.table("sweep")["f1"].to_dict() == {"threshold 0.3": 100, "threshold 0.7": 0}
 
 
 def test_a_change_of_config_reaches_only_the_tables_that_rest_on_it():

@@ -2,7 +2,8 @@
 
 from importlib.resources import files as package_files
 
-from mrsed.results.catalogue import REPORTED, RESULTS
+from mrsed.core.settings import departures
+from mrsed.results.catalogue import all_results, reported
 from mrsed.workflow.result_jobs import inputs_of, subject_of
 
 # The kinds of file that a result may read.
@@ -13,16 +14,19 @@ RESULT_INPUTS = {
     "labels": LABELS,
     "features": FEATURES,
     "history": f"{MODEL}/history.tsv",
+    "provenance": f"{MODEL}/provenance.json",
     "scores": SCORES,
     "decoder": DECODER,
     "events": EVENTS,
     "f1": F1,
     "recall": RECALL,
     "psds": PSDS,
+    "exact": EXACT,
     "timing": TIMING,
 }
+RESULTS = plain_errors()(all_results)()
 RESULT = f"{EXPERIMENT}/{{result}}"
-RESULT_FILES = [name + suffix for name, result in REPORTED.items() for suffix in (result.suffix, ".json")]
+RESULT_FILES = [name + suffix for name, result in reported().items() for suffix in (result.suffix, ".json")]
 DEFAULT_EXPERIMENT = f"results/{PLAN.default_experiment}"
 
 
@@ -31,11 +35,27 @@ def results_ending(suffix):
 
 
 TABLES, FIGURES = results_ending(".tsv"), results_ending(".png")
+VECTOR_FIGURES = FIGURES | {"format": "pdf|svg"}
+OTHER_FORMATS = {
+    "file": one_of(
+        name + suffix
+        for name, result in RESULTS.items()
+        for suffix in {".tsv": [".tex"], ".png": [".pdf", ".svg"]}[result.suffix]
+    )
+}
 
 
-def result_module(wc):
-    return RESULTS[wc.result].module
+def result_inputs(wc):
+    return inputs_of(PLAN, wc.experiment, RESULTS[wc.result], RESULT_INPUTS)
 
 
-def result_subject(wc):
-    return subject_of(PLAN, wc.experiment, RESULTS[wc.result])
+def result_step(name, **options):
+    """The params of a rule that calls a result's function."""
+    return step(
+        name,
+        **options,
+        function=lambda wc: RESULTS[wc.result].function,
+        function_code=lambda wc: key_of(RESULTS[wc.result].function),
+        subject=Untracked(lambda wc: subject_of(PLAN, wc.experiment, RESULTS[wc.result])),
+        rests_on=lambda wc: subject_of(PLAN, wc.experiment, RESULTS[wc.result], departures),
+    )

@@ -1,4 +1,4 @@
-# Tables, figures and the report. mrsed.results.catalogue lists them.
+# Tables, figures and the report. mrsed.results.catalogue finds them.
 
 
 include: "scoring.smk"
@@ -8,7 +8,7 @@ include: "../helpers/results.smk"
 rule table:
     input:
         UNRECORDED,
-        unpack(lambda wc: inputs_of(PLAN, wc.experiment, RESULTS[wc.result], RESULT_INPUTS)),
+        unpack(result_inputs),
     output:
         output=f"{RESULT}.tsv",
         sidecar=f"{RESULT}.json",
@@ -19,8 +19,7 @@ rule table:
     resources:
         **RESULT_NEEDS,
     params:
-        **step("results.table", only=TABLES, module=result_module, subject=result_subject),
-        module_code=lambda wc: key_of(f"mrsed.results.{result_module(wc)}"),
+        **result_step("results.table", only=TABLES),
     shell:
         RUN
 
@@ -32,7 +31,40 @@ use rule table as figure with:
     wildcard_constraints:
         **FIGURES,
     params:
-        **step("results.figure", only=FIGURES, module=result_module, subject=result_subject),
+        **result_step("results.figure", only=FIGURES),
+
+
+use rule table as vector_figure with:
+    input:
+        UNRECORDED,
+        unpack(result_inputs),
+        caption=f"{RESULT}.json",
+    output:
+        output=f"{RESULT}.{{format}}",
+    log:
+        f"{EXPERIMENT}/logs/{{result}}.{{format}}.log",
+    wildcard_constraints:
+        **VECTOR_FIGURES,
+    params:
+        **result_step("results.figure", rule="vector_figure", only=VECTOR_FIGURES),
+
+
+rule latex_table:
+    input:
+        UNRECORDED,
+        cells=f"{RESULT}.tsv",
+        sidecar=f"{RESULT}.json",
+    output:
+        output=f"{RESULT}.tex",
+    log:
+        f"{EXPERIMENT}/logs/{{result}}.tex.log",
+    wildcard_constraints:
+        **TABLES,
+    localrule: True
+    params:
+        **step("results.latex_table", only=TABLES),
+    shell:
+        RUN
 
 
 rule experiment_report:
@@ -82,6 +114,23 @@ rule default_figure:
     localrule: True
     params:
         **step("plain.copy_files", rule="default_figure", only=FIGURES),
+    shell:
+        RUN
+
+
+rule default_in_other_format:
+    input:
+        UNRECORDED,
+        originals=f"{DEFAULT_EXPERIMENT}/{{file}}",
+    output:
+        copies="results/{file}",
+    log:
+        f"{DEFAULT_EXPERIMENT}/logs/copy_{{file}}.log",
+    wildcard_constraints:
+        **OTHER_FORMATS,
+    localrule: True
+    params:
+        **step("plain.copy_files", rule="default_in_other_format", only=OTHER_FORMATS),
     shell:
         RUN
 

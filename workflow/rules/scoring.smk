@@ -3,6 +3,7 @@
 F1 = f"{SYSTEM}/{{split}}.f1.json"
 RECALL = f"{SYSTEM}/{{split}}.recall.json"
 PSDS = f"{SYSTEM}/{{split}}.psds.json"
+EXACT = f"{SYSTEM}/{{split}}.exact.json"
 TIMING = f"{EXPERIMENT}/systems/{{split}}.timing.json"
 
 
@@ -43,12 +44,30 @@ rule score_psds:
         decoder=DECODER,
     output:
         output=PSDS,
+        exact=EXACT,
     log:
         f"{SYSTEM}/logs/score_psds_{{split}}.log",
     resources:
         **SCORING_NEEDS,
     params:
         **step("scoring.score_psds"),
+    shell:
+        RUN
+
+
+rule write_score_tables:
+    input:
+        UNRECORDED,
+        scores=SCORES,
+        decoder=DECODER,
+    output:
+        folder=directory(f"{SYSTEM}/{{split}}.scores"),
+    log:
+        f"{SYSTEM}/logs/write_score_tables_{{split}}.log",
+    resources:
+        **SCORING_NEEDS,
+    params:
+        **step("scoring.write_score_tables"),
     shell:
         RUN
 
@@ -69,4 +88,4 @@ rule time_detectors:
     params:
         **step("models.time_detectors"),
     shell:
-        RUN
+        f"{ON_A_GPU} {RUN}"

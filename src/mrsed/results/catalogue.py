@@ -1,84 +1,74 @@
-"""Every table and figure: the module that makes it, and what that reads."""
+"""Finds every table and figure. Each is a function in `tables` or `figures` with a `Result` above it."""
 
+import ast
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import TypeVar
 
 from mrsed.corpora.settings import Split
+from mrsed.errors import InputError
+
+Function = TypeVar("Function")
+
+_SUFFIXES = {"tables": ".tsv", "figures": ".png"}
 
 
 @dataclass(frozen=True)
 class Result:
+    """A decorator that makes a function a target. Its arguments must be literals."""
+
+    name: str
     title: str
-    module: str  # of mrsed: a table's has `build(sources)`, and a figure's `draw(sources)`
+    section: str = "Other results"  # of the report, or "" to leave it out
     splits: tuple[Split, ...] = ()  # the result is left out if the first has no events
-    reads: tuple[str, ...] = ()  # kinds of file besides labels; workflow/rules/results.smk has their paths
+    reads: tuple[str, ...] = ()  # kinds of file besides labels; workflow/helpers/results.smk has their paths
     compares: tuple[str, ...] = ()  # keys of `Comparisons`
     first_run_only: bool = False
     last_system_only: bool = False
     across_experiments: bool = False  # compares the rows of the experiment's `ablation`
+    # The catalogue fills these in.
+    function: str = ""
+    suffix: str = ""
 
-    @property
-    def suffix(self) -> str:
-        return ".tsv" if self.module.startswith("tables.") else ".png"
-
-
-def _with_differences(name: str, table: Result, module: str, *reads: str) -> dict[str, Result]:
-    differences = replace(table, title=f"{table.title}, differences", module=module, reads=reads)
-    return {name: table, f"{name}_differences": differences}
+    def __call__(self, function: Function) -> Function:
+        return function
 
 
-def _f1(name: str, title: str, split: Split, key: str, *, first_run_only: bool = False) -> dict[str, Result]:
-    table = Result(title, "tables.f1", (split,), ("f1",), (key,), first_run_only)
-    return _with_differences(name, table, "tables.f1_differences", "events")
+def _declared(path: Path) -> Iterator[Result]:
+    """Read without importing the module, whose libraries would slow every job's planning by a second."""
+    package = path.parent.name
+    for node in ast.parse(path.read_bytes(), path).body:
+        for mark in getattr(node, "decorator_list", ()):
+            match mark:
+                case ast.Call(ast.Name("Result"), arguments, keywords):
+                    named = {str(each.arg): ast.literal_eval(each.value) for each in keywords}
+                    function = f"mrsed.results.{package}.{path.stem}:{vars(node)['name']}"
+                    result = Result(*map(ast.literal_eval, arguments), **named)
+                    yield replace(result, function=function, suffix=_SUFFIXES[package])
 
 
-def _tuned(title: str, module: str, splits: tuple[Split, ...], *reads: str) -> Result:
-    return Result(title, module, splits, reads, ("tuned",), first_run_only=True, last_system_only=True)
+def _in_order(result: Result) -> tuple[bool, str]:
+    """Tables before figures, and table9 before table10."""
+    return result.suffix != ".tsv", re.sub(r"\d+", lambda number: number[0].zfill(9), result.name)
 
 
-_VALIDATION: tuple[Split, ...] = ("validation",)
-_PSDS = Result("Table 5", "tables.psds", _VALIDATION, ("psds",), ("fused",))
-_RECALL = Result("Table 9", "tables.recall", _VALIDATION, ("recall",), ("overlap",))
+@cache
+def all_results(root: Path = Path(__file__).parent) -> dict[str, Result]:
+    found: dict[str, Result] = {}
+    for path in sorted(path for package in _SUFFIXES for path in (root / package).glob("[!.]*.py")):
+        try:
+            for result in _declared(path):
+                if (rival := found.setdefault(result.name, result)) is not result:
+                    raise InputError(f"{path}: {rival.function} already makes {result.name}")
+        except (SyntaxError, TypeError, ValueError) as error:
+            raise InputError(
+                f"{path}: its results cannot be read; each takes only literals ({error})"
+            ) from None
+    return {result.name: result for result in sorted(found.values(), key=_in_order)}
 
-SECTIONS = {
-    "Fusion": {
-        **_f1("table4", "Table 4", "validation", "fused"),
-        **_f1("table4_evaluation", "Table 4 (evaluation)", "evaluation", "fused"),
-        **_with_differences("table5", _PSDS, "tables.psds_differences", "scores", "decoder"),
-        "psd_roc": replace(_PSDS, title="PSD-ROC curves", module="figures.psd_roc"),
-    },
-    "Resolutions": {
-        "table1": Result("Table 1", "tables.resolutions", compares=("single",)),
-        "table2": Result("Table 2", "tables.pooling", compares=("single",)),
-        **_f1("table3", "Table 3", "validation", "single"),
-        "table11": Result("Table 11", "tables.variation", _VALIDATION, ("features",), ("single",)),
-        "figure4": Result("Figure 4", "figures.steady_sound", _VALIDATION, ("features",), ("single",)),
-        "figure5": Result("Figure 5", "figures.changing_sound", _VALIDATION, ("features",), ("single",)),
-    },
-    "Thresholds": {
-        "table6": _tuned("Table 6", "tables.thresholds", _VALIDATION, "decoder"),
-        **_f1("table7", "Table 7", "validation", "tuned", first_run_only=True),
-        **_f1("table8", "Table 8", "evaluation", "tuned", first_run_only=True),
-        "figure7": _tuned(
-            "Figure 7", "figures.thresholds", ("validation", "evaluation"), "scores", "decoder"
-        ),
-    },
-    "Overlap": {
-        **_with_differences("table9", _RECALL, "tables.recall_differences", "events"),
-        "table10": Result("Table 10", "tables.overlap", _VALIDATION),
-    },
-    "Data": {
-        "figure1": Result("Figure 1", "figures.annotations", _VALIDATION),
-        "durations": Result("Event durations", "tables.durations", ("strong",)),
-        "figure3": Result("Figure 3", "figures.durations", ("strong",)),
-    },
-    "Training and speed": {
-        "training": Result("Training curves", "figures.training", (), ("history",), ("single", "fused")),
-        "real_time": Result(
-            "Real-time factors", "tables.real_time", _VALIDATION, ("timing",), ("timed",), first_run_only=True
-        ),
-    },
-}
-REPORTED = {name: result for section in SECTIONS.values() for name, result in section.items()}
-RESULTS = REPORTED | {
-    "ablation": Result("Ablation", "tables.ablation", _VALIDATION, ("f1", "psds"), across_experiments=True)
-}
+
+def reported() -> dict[str, Result]:
+    return {name: result for name, result in all_results().items() if result.section}

@@ -3,15 +3,16 @@
 import numpy as np
 import pandas as pd
 
-from mrsed.core.events import Events, Labels, timed_events
+from mrsed.core.events import Events, Labels
 from mrsed.metrics.intervals import overlapping_runs, timeline
+from mrsed.metrics.reference import scored_events
 
 _TOUCHING = 1e-7  # seconds
 
 
 def overlap_subsets(labels: Labels) -> dict[str, Events]:
     """All events; those that meet no other class; those that other classes cover from start to end."""
-    events = timed_events(labels)
+    events = scored_events(labels)
     recording = pd.factorize(events["filename"])[0]
     onset, offset = events["onset"].to_numpy(), events["offset"].to_numpy()
     meets, covered = np.zeros((2, len(events)), bool)

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import Field
 
-from mrsed.core.files import read_json
+from mrsed.core.files import read_json, write_json
 from mrsed.core.settings import Settings
 from mrsed.corpora.settings import About
 
@@ -26,6 +26,7 @@ class Sidecar(Settings):
     coverage: dict[str, Coverage]  # by split
     runs: dict[str, list[list[float | None]]] = Field(default_factory=dict)  # by column, run and row
     settings: dict[str, Any]
+    trainings: list[dict[str, Any]] = Field(default_factory=list)  # each set of conditions, with its `models`
     evaluators: dict[str, Any]
     versions: dict[str, str]
 
@@ -41,6 +42,10 @@ def corpus_heading(corpus: About) -> str:
     """Nobody should take another corpus's scores for DESED's."""
     said = corpus.is_desed or "not DESED" in corpus.title
     return corpus.title if said else f"{corpus.title} (not DESED)"
+
+
+def write_sidecar(result: Path, sidecar: Sidecar) -> None:
+    write_json(result.with_suffix(".json"), sidecar.model_dump(mode="json"))
 
 
 def read_sidecar(result: Path) -> Sidecar:

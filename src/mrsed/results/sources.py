@@ -1,18 +1,26 @@
 """The files that a table or a figure is made from."""
 
+import json
+import platform
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from mrsed.core.events import Labels, read_labels
+from mrsed.core.events import Events, Labels, read_labels
 from mrsed.core.files import read_json
 from mrsed.core.manifest import Clips, read_clips
 from mrsed.corpora.settings import SPLITS, About
-from mrsed.results.reference import read_reference
-from mrsed.results.sidecar import Coverage
+from mrsed.metrics.reference import hardened, read_reference, scored_events
+from mrsed.metrics.settings import evaluator_settings
+from mrsed.results.sidecar import Coverage, Sidecar
 from mrsed.results.subject import Subject
+
+_PACKAGES = ("mrsed", "snakemake", "numpy", "scipy", "pandas", "scaper", "sed_eval")
+_CONDITIONS = ("device", "precision", "threads", "code", "versions", "conditions", "file")
 
 
 class LeftOut(Exception):
@@ -43,9 +51,14 @@ class Sources:
 
     def labels(self, split: str | None = None) -> Labels:
         """Of every clip, at hand or not."""
-        return read_labels(self.paths("labels", split)[0])
+        return hardened(read_labels(self.paths("labels", split)[0]))
+
+    def events(self) -> Events:
+        """The timed events among the `labels`, less those in unannotated spans."""
+        return scored_events(self.labels())
 
     def reference(self, split: str | None = None) -> Labels:
+        """The `labels` of the clips at hand."""
         return read_reference(self.paths("labels", split)[0], self.paths("clips", split)[0])
 
     def by_system(self, kind: str, split: str | None = None) -> dict[str, Sequence[Path]]:
@@ -60,7 +73,7 @@ class Sources:
         """A result that needs no audio has every labelled clip."""
         return self.reference(split) if f"clips_{split}" in self.files else self.labels(split)
 
-    def coverage(self) -> dict[str, Coverage]:
+    def _coverage(self) -> dict[str, Coverage]:
         return {
             split: Coverage(
                 clips=self._usable_labels(split)["filename"].nunique(),
@@ -70,7 +83,36 @@ class Sources:
             if f"labels_{split}" in self.files
         }
 
+    def require_resolutions(self) -> None:
+        if not self.subject.resolutions:
+            raise LeftOut("the models of its systems all come from files, so it has no resolutions")
+
+    def _trainings(self) -> list[dict[str, Any]]:
+        """What the trainings recorded, with like ones counted together."""
+        records = map(read_json, self.files.get("provenance", ()))
+        counts = Counter(
+            json.dumps({key: each[key] for key in _CONDITIONS if key in each}) for each in records
+        )
+        return [json.loads(conditions) | {"models": count} for conditions, count in counts.items()]
+
+    def sidecar(self, **content: Any) -> Sidecar:
+        """`content` holds the fields that only the result itself knows."""
+        trainings = self._trainings()
+        versions = {"python": platform.python_version(), **{name: version(name) for name in _PACKAGES}}
+        if used := {each.get("versions", {}).get("torch") for each in trainings} - {None}:
+            versions["torch"] = " and ".join(sorted(used))  # this job's own computed nothing
+        return Sidecar(
+            title=self.subject.title,
+            corpus=self.about,
+            coverage=self._coverage(),
+            settings=self.subject.settings,
+            trainings=trainings,
+            evaluators=evaluator_settings(),
+            versions=versions,
+            **content,
+        )
+
     def require_events(self) -> None:
         split = self.subject.split
-        if split and self._usable_labels(split)["onset"].isna().all():
+        if split and scored_events(self._usable_labels(split)).empty:
             raise LeftOut(f"the {split} split has no clips with timed events")

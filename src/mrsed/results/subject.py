@@ -1,4 +1,4 @@
-"""What the plan tells the job that makes a table or a figure."""
+"""What the plan tells the job that makes a table or a figure, and the words for it."""
 
 from typing import Any
 
@@ -6,6 +6,21 @@ from pydantic import Field
 
 from mrsed.core.settings import Settings
 from mrsed.corpora.settings import Split
+
+METRICS = {
+    "psds": "PSDS",
+    "psds_cross_trigger": "PSDS cross-trigger",
+    "psds_macro": "PSDS macro",
+    "psds1": "PSDS1",
+    "psds2": "PSDS2",
+    "mpauc": "mpAUC",
+    "f1": "F1",
+}
+
+
+def spelt_out(name: str) -> str:
+    """The name of a column or a class, as a label for readers."""
+    return METRICS.get(name, name.replace("_", " "))
 
 
 class Subject(Settings):
@@ -20,12 +35,12 @@ class Subject(Settings):
     @property
     def resolutions(self) -> dict[str, dict[str, Any]]:
         """The settings of those that the systems use."""
-        return self.settings["resolutions"]
+        return self.settings.get("resolutions", {})
 
-    def extreme_resolutions(self) -> tuple[str, str]:
-        """The finest in time and the finest in frequency."""
+    def extreme_resolutions(self) -> list[str]:
+        """The finest in time and the finest in frequency, or none if all models come from files."""
         by_window = sorted(self.resolutions, key=lambda name: self.resolutions[name]["window"])
-        return by_window[0], by_window[-1]
+        return by_window[:1] + by_window[-1:]
 
     def runs_note(self, *, with_std: bool = True) -> str:
         if self.runs == 1:

@@ -48,6 +48,7 @@ class Spectrograms:
 
 def extreme_spectrograms(sources: Sources) -> list[Spectrograms]:
     """The finest in time, then the finest in frequency."""
+    sources.require_resolutions()
     return [Spectrograms(sources, name) for name in sources.subject.extreme_resolutions()]
 
 

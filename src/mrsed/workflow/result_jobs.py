@@ -1,12 +1,17 @@
 """From the plan and the catalogue to what the job of one table or figure is given."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
+
+from pydantic_core import to_jsonable_python
 
 from mrsed.corpora.settings import TRAINING_SPLITS
 from mrsed.results.catalogue import Result
 from mrsed.results.subject import Subject
-from mrsed.workflow.plan import Place, Plan
+from mrsed.workflow.plan import Member, Place, Plan
+
+# A sidecar takes the threads from the trainings themselves.
+_NOT_RESTED_ON = {"sites", "compare", "ablation", "sweep", "threads"}
 
 
 def _systems(plan: Plan, experiment: str, result: Result) -> dict[str, Place]:
@@ -18,41 +23,57 @@ def _systems(plan: Plan, experiment: str, result: Result) -> dict[str, Place]:
     return {name: Place(experiment, name) for name in (names[-1:] if result.last_system_only else names)}
 
 
+def _members(plan: Plan, places: Mapping[str, Place]) -> list[tuple[str, Member]]:
+    """Each with its experiment."""
+    found = ((each.experiment, member) for each in places.values() for member in plan.members(each.system))
+    return list(dict.fromkeys(found))
+
+
 def _needs_models(result: Result) -> bool:
     return bool(set(result.reads) - {"features"})
 
 
-def _settings(plan: Plan, experiment: str, result: Result) -> dict[str, Any]:
+def _in_full(settings: Any) -> Any:
+    return to_jsonable_python(settings, serialize_as_any=True)
+
+
+def _settings(plan: Plan, experiment: str, result: Result, as_json: Callable[[Any], Any]) -> dict[str, Any]:
     """Only what the result rests on, since a change to any of it makes the result again."""
-    chosen = plan.experiments[experiment]
-    places = _systems(plan, experiment, result)
+
+    def essentials(settings: Any) -> dict[str, Any]:
+        return {key: value for key, value in as_json(settings).items() if key not in _NOT_RESTED_ON}
+
+    chosen, places = plan.experiments[experiment], _systems(plan, experiment, result)
     systems = {name: plan.system(place.system) for name, place in places.items()}
+    models = {name: plan.model(name) for system in systems.values() for name in system.members}
     settings: dict[str, Any] = {
-        "corpus": plan.corpora[chosen.corpus].model_dump(mode="json", exclude={"sites"})
+        "corpus": essentials(plan.corpora[chosen.corpus]),
+        "resolutions": {
+            name: plan.resolutions[name] for each in models.values() if (name := each.resolution)
+        },
     }
-    if systems:
-        members = (name for system in systems.values() for name in system.members)
-        settings["resolutions"] = {name: plan.resolutions[name].model_dump() for name in members}
+    recipes = [model.recipe for model in models.values() if model.recipe]
+    if result.across_experiments:
+        others = {place.experiment: plan.experiments[place.experiment] for place in places.values()}
+        recipes += [each.recipe for each in others.values()]
+        settings["rows"] = chosen.ablation
+        settings["experiments"] = {name: essentials(each) for name, each in others.items()}
     if _needs_models(result):
         settings |= {
-            "experiment": chosen.model_dump(exclude={"compare", "ablation"}),
+            "experiment": essentials(chosen),
             "recipe": plan.recipes[chosen.recipe],
+            "recipes": {name: plan.recipes[name] for name in recipes},
+            "models": {name: model for name, model in models.items() if name in plan.models},
             "systems": systems,
             "decoders": {system.decoder: plan.decoders[system.decoder] for system in systems.values()},
         }
-    if result.across_experiments:
-        others = {place.experiment: plan.experiments[place.experiment] for place in places.values()}
-        settings |= {
-            "rows": chosen.ablation,
-            "experiments": {
-                name: each.model_dump(include={"recipe", "seed", "threads"}) for name, each in others.items()
-            },
-            "recipes": {each.recipe: plan.recipes[each.recipe] for each in others.values()},
-        }
-    return settings
+    return {group: as_json(entries) for group, entries in settings.items() if entries}
 
 
-def subject_of(plan: Plan, experiment: str, result: Result) -> Subject:
+def subject_of(
+    plan: Plan, experiment: str, result: Result, as_json: Callable[[Any], Any] = _in_full
+) -> Subject:
+    """For a tracked param, `as_json` is `departures`, which a new setting at its default leaves alone."""
     systems = _systems(plan, experiment, result)
     return Subject(
         title=result.title,
@@ -63,39 +84,42 @@ def subject_of(plan: Plan, experiment: str, result: Result) -> Subject:
         tuned_systems=tuple(
             name for name, place in systems.items() if plan.decoders[plan.system(place.system).decoder].tune
         ),
-        settings=_settings(plan, experiment, result),
+        settings=_settings(plan, experiment, result, as_json),
     )
 
 
 def _wanted(plan: Plan, experiment: str, result: Result) -> Iterator[tuple[str, str, dict[str, Any]]]:
-    """Each file's kind, the split or resolution that it is of, and its wildcards."""
-    subject = subject_of(plan, experiment, result)
+    """Each file's kind, the split, resolution or model that it is of, and its wildcards."""
+    subject, places = subject_of(plan, experiment, result), _systems(plan, experiment, result)
     yield "about", "", {}
     if result.splits:
         yield "classes", "", {}
 
+    runs = range(1, subject.runs + 1)
+    trainings = [
+        {"experiment": trainer, **member._asdict(), "run": run}
+        for trainer, member in _members(plan, places)
+        for run in runs
+    ]
     rests_on: set[str] = set(result.splits)
     if _needs_models(result):
         rests_on |= {*TRAINING_SPLITS, *(["validation"] if subject.tuned_systems else [])}
+        yield from (("provenance", "", each) for each in trainings)
     for split in sorted(rests_on):
         for kind in ("labels", "clips") if result.reads else ("labels",):
             yield kind, split, {"split": split}
 
-    runs = range(1, subject.runs + 1)
     for kind in result.reads:
         if kind == "features":
             for resolution in dict.fromkeys(subject.extreme_resolutions()):
                 yield kind, resolution, {"split": subject.split, "resolution": resolution}
         elif kind == "history":
-            members = dict.fromkeys(member for name in subject.systems for member in plan.members(name))
-            yield from (
-                (kind, each.resolution, {**each._asdict(), "run": run}) for each in members for run in runs
-            )
+            yield from ((kind, str(each["model"]), each) for each in trainings)
         elif kind == "timing":
             yield kind, result.splits[0], {"split": subject.split}
         else:
             for split in result.splits:
-                for place in _systems(plan, experiment, result).values():
+                for place in places.values():
                     yield from (
                         (kind, split, {"split": split, **place._asdict(), "run": run}) for run in runs
                     )

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from mrsed.results.catalogue import Result
 from mrsed.results.figures.drawing import Drawing, panels
 from mrsed.results.sources import Sources
 from mrsed.results.variation import class_ratios, event_variations, extreme_spectrograms
@@ -23,7 +24,7 @@ def _choose_event(sources: Sources, papers_class: str, *, steady: bool) -> pd.Se
     return longer.loc[(sign * longer["time"] / longer["frequency"]).idxmax()]
 
 
-def draw_sound(sources: Sources, papers_class: str, *, steady: bool) -> Drawing:
+def _draw(sources: Sources, papers_class: str, *, steady: bool) -> Drawing:
     event = _choose_event(sources, papers_class, steady=steady)
     end = min(event["offset"], event["onset"] + _LONGEST_SECONDS)
     span = event["filename"], event["onset"] - _MARGIN_SECONDS, end + _MARGIN_SECONDS
@@ -33,7 +34,7 @@ def draw_sound(sources: Sources, papers_class: str, *, steady: bool) -> Drawing:
         f"{each.front_end.mel_bands} bands"
         for each in both
     ]
-    figure, axes = panels(titles, row_inches=3)
+    figure, axes = panels(titles, row_inches=2)
     for each, panel in zip(both, axes, strict=True):
         levels = each.decibels(*span)
         left, right = (each.frames(*span).start - 0.5 + np.array([0, len(levels)])) * each.frame_seconds
@@ -54,3 +55,13 @@ def draw_sound(sources: Sources, papers_class: str, *, steady: bool) -> Drawing:
         "in frequency."
     )
     return Drawing(caption, figure)
+
+
+@Result("figure4", "Figure 4", "Resolutions", ("validation",), ("features",), ("single",))
+def steady_sound(sources: Sources) -> Drawing:
+    return _draw(sources, "Electric_shaver_toothbrush", steady=True)
+
+
+@Result("figure5", "Figure 5", "Resolutions", ("validation",), ("features",), ("single",))
+def changing_sound(sources: Sources) -> Drawing:
+    return _draw(sources, "Alarm_bell_ringing", steady=False)

@@ -10,10 +10,12 @@ import jinja2
 import yaml
 
 from mrsed.corpora.settings import SPLITS
-from mrsed.results.catalogue import SECTIONS
-from mrsed.results.report.published import PUBLISHED, REMARKS, Published
+from mrsed.results.catalogue import reported
+from mrsed.results.report.published import PUBLISHED, REMARKS, TECHNICAL_REPORT, Published
 from mrsed.results.sidecar import Coverage, Sidecar, corpus_heading, read_sidecar
 from mrsed.results.tables.show import read_cells
+
+_FIRST_SECTIONS = ("Fusion", "Resolutions", "Thresholds", "Overlap", "Data")
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,14 @@ def render(experiment: str, paths: Mapping[str, Path]) -> str:
             settings.setdefault(group, {}).update(entries)
         for package, version in sidecar.versions.items():
             versions.setdefault(package, set()).add(version)
+    sections: dict[str, list[dict[str, Any]]] = {title: [] for title in _FIRST_SECTIONS}
+    for name, result in reported().items():
+        sections.setdefault(result.section, []).append(_item(paths[name], sidecars[name]))
+    trainings = {
+        " in ".join(each[key] for key in ("device", "precision") if key in each)
+        for sidecar in sidecars.values()
+        for each in sidecar.trainings
+    }
     first = next(iter(sidecars.values()))
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("mrsed.results.report", "."),
@@ -87,9 +97,9 @@ def render(experiment: str, paths: Mapping[str, Path]) -> str:
         heading=corpus_heading(first.corpus),
         corpus=first.corpus,
         coverage=_least_coverage(list(sidecars.values())),
-        sections={
-            title: [_item(paths[name], sidecars[name]) for name in names] for title, names in SECTIONS.items()
-        },
+        sections=sections,
+        technical_report=TECHNICAL_REPORT,
+        trainings=trainings,
         settings=settings | {"evaluators": first.evaluators},
         versions=versions,
     )

@@ -1,6 +1,6 @@
 """The figures that de Benito-Gorrón et al. report on DESED, as they print them.
 
-Tables 3-11 and the real-time factors are from their article; the durations are from their technical report.
+Tables 3-11 and the real-time factors are from their article; the rest is from their technical report.
 """
 
 from collections.abc import Mapping, Sequence
@@ -113,8 +113,23 @@ PUBLISHED = {
     "real_time": _cells(_SYSTEMS, {"factor": "0.02 0.04 0.07"}),
 }
 
+# Its Tables 4 and 5, whose baseline is the organisers' own.
+TECHNICAL_REPORT = _cells(
+    (*_F1_ROWS, "psds", "psds_cross_trigger", "psds_macro"),
+    {
+        "5xBS": "45.0 38.3 42.0 23.2 19.6 41.6 26.7 36.9 47.6 47.7 36.9 0.635 0.564 0.451",
+        "3res": "46.1 46.4 42.2 22.1 17.7 41.8 30.0 38.2 48.0 54.8 38.7 0.657 0.595 0.467",
+        "5res": "47.2 49.5 45.2 23.9 18.6 46.8 29.7 39.6 49.9 58.7 40.9 0.666 0.609 0.479",
+        "5res-thr": "48.2 50.0 47.3 25.2 22.3 49.0 34.3 41.6 55.6 61.0 43.4 - - -",
+        "baseline": "- - - - - - - - - - 34.8 0.610 0.524 0.433",
+    },
+)
+
 # Why a published figure may differ from ours though all is well.
 REMARKS = {
+    "table4": "The article's text gives 36.9 for 5xBS, which is the single run of the technical report. "
+    "The organisers' baseline scores 34.8.",
+    "table5": "The published values are of single runs. The organisers' baseline has a PSDS of 0.610.",
     "table10": "The paper's own definition, which is followed here, does not give its last two columns.",
     "table9": "The paper's subsets differ from these; see Table 10.",
     "durations": "The published figures are for a synthetic set of 2,536 clips.",

@@ -1,4 +1,4 @@
-"""What the `build` function of each kind of table returns."""
+"""What the function of a table returns."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field

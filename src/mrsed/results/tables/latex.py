@@ -1,0 +1,58 @@
+"""A built table as LaTeX, which needs the package booktabs and no other."""
+
+import re
+from pathlib import Path
+
+from mrsed.results.sidecar import corpus_heading, read_sidecar
+from mrsed.results.subject import METRICS, spelt_out
+from mrsed.results.tables.show import read_cells
+
+_ESCAPES = str.maketrans(
+    {
+        **{chr(code): " " for code in (*range(32), 127)},
+        **{sign: "\\" + sign for sign in "&%$#_{}"},
+        # These would start an argument of the line break before them.
+        **{sign: "{" + sign + "}" for sign in "[]*"},
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        '"': r"\texttt{\char34}",
+        "`": r"\textasciigrave{}",
+    }
+)
+_LIGATURE = re.compile(r"([-',])(?=\1)")
+
+
+def _text(text: str) -> str:
+    return _LIGATURE.sub(r"\1{}", text.translate(_ESCAPES))
+
+
+def _number(cell: str) -> str:
+    return "$" + cell.replace("±", r"\pm").replace(" [", r"\ [") + "$" if cell else "--"
+
+
+def latex(path: Path) -> str:
+    """A float with its caption. The document gives it a number, so it has none of the paper's."""
+    sidecar = read_sidecar(path)
+    notes = [sidecar.text(), f"Corpus: {corpus_heading(sidecar.corpus)}.", *sidecar.warnings()]
+    lines = [r"\centering", rf"\caption{{{_text(' '.join(notes))}}}", rf"\label{{tab:{path.stem}}}"]
+    if not sidecar.left_out:
+        cells = read_cells(path)
+        if cells.index.name == "metric":
+            cells = cells.rename(index=METRICS)
+        first = cells.index.name.capitalize()
+        header = " & ".join(map(_text, [first, *map(spelt_out, cells)]))
+        rows = [" & ".join([_text(name), *map(_number, row)]) for name, *row in cells.itertuples()]
+        lines += [
+            rf"\begin{{tabular}}{{l{'r' * len(cells.columns)}}}",
+            r"\toprule",
+            rf"{header} \\",
+            r"\midrule",
+            *(rf"{row} \\" for row in rows),
+            r"\bottomrule",
+            r"\end{tabular}",
+        ]
+    return "\n".join([r"\begin{table}", *lines, r"\end{table}", ""])
