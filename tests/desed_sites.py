@@ -47,6 +47,7 @@ OCCURRENCES = json.dumps(
     }
 ).encode()
 GONE = "Video unavailable. This video is no longer available"
+NOT_A_BOT = "Sign in to confirm you're not a bot"
 THROTTLED = "Video unavailable. This content isn't available, try again later."
 
 
@@ -185,7 +186,7 @@ class _Handler(BaseHTTPRequestHandler):
         if url.path == "/watch":
             if refusal := desed.refuse(url.query.removeprefix("v=")):
                 return self.reply(404, reason=refusal)  # yt-dlp quotes the reason in its error
-            return self.reply(200, desed.track, Content_Type="audio/webm")
+            return self.reply(200, desed.track, Content_Type="audio/webm", Set_Cookie="visit=refreshed")
         if (body := desed.files.get(url.path)) is None:
             return self.reply(404)
         fault = desed.fault(url.path)
@@ -195,12 +196,15 @@ class _Handler(BaseHTTPRequestHandler):
             return self.reply(200, body, sent=len(body) // 2)
         if fault == "corrupt":
             return self.reply(200, body[::-1])
-        if "Range" not in self.headers or fault == "no range":
+        if fault == "no range" or ("Range" not in self.headers and fault != "drops"):
             return self.reply(200, body)
-        start = int(self.headers["Range"].removeprefix("bytes=").rstrip("-"))
+        start = int(self.headers.get("Range", "0").removeprefix("bytes=").rstrip("-"))
         if start >= len(body):
             return self.reply(416)
-        return self.reply(206, body[start:], Content_Range=f"bytes {start}-{len(body) - 1}/{len(body)}")
+        sent = len(body) * 3 // 100 if fault == "drops" else None
+        return self.reply(
+            206, body[start:], sent=sent, Content_Range=f"bytes {start}-{len(body) - 1}/{len(body)}"
+        )
 
 
 class _Server(ThreadingHTTPServer):
@@ -230,13 +234,23 @@ class StandIn:
         self.requests = []  # the path and headers of each GET
         self.retry_after = 0
         self.refuse = lambda video: None  # or the site's message
-        self.fault = lambda path: None  # or "busy", "cut", "corrupt", "no range"
+        self.fault = lambda path: None  # or "busy", "cut", "corrupt", "no range", "drops"
 
     @cached_property
     def track(self):
         """Every video's sound."""
         names = chain(*(self.names[split] for split in ("weak", "unlabelled", "validation")))
-        return encoded(sound(max(map(end_of, names)), 48_000))
+        return self.track_of(max(map(end_of, names)))
+
+    @staticmethod
+    def track_of(seconds):
+        return encoded(sound(seconds, 48_000))
+
+    @cached_property
+    def real_strong(self):
+        """A list of real strongly labelled clips which, like the published one, repeats a validation clip."""
+        names = [*(f"Yreal_{n:06}_0.000_10.000.wav" for n in range(3)), self.names["validation"][0]]
+        return "\n".join([EVENTS_HEADER, *(f"{name}\t1.000\t2.000\tCat" for name in names), ""]).encode()
 
     @cached_property
     def soundbank(self):
@@ -250,7 +264,9 @@ class StandIn:
         evaluation = {f"audio/eval/public/{name}": clip for name in self.names["evaluation"]}
         scenes = {f"audio/train/synthetic20/soundscapes/{n:02}.jams": jams(n) for n in self.scenes}
         bank = {
-            f"audio/train/soundbank/{name}": self.soundbank[name] for name in self.soundbank if "fore" in name
+            f"synthetic/audio/train/soundbank/{name}": self.soundbank[name]
+            for name in self.soundbank
+            if "fore" in name
         }
         index = "".join(f"audio/{name}\t{kind}\ts1\n" for name, kind in SINS.items())
         records = {
@@ -259,12 +275,13 @@ class StandIn:
                     evaluation | {"metadata/eval/public.tsv": self.lists["evaluation"]}
                 )
             },
-            3713328: {"DESED_synth_dcase20_train_jams.tar.gz": tar_gz(scenes)},
-            4307908: {
+            3713328: {
+                "DESED_synth_dcase20_train_jams.tar.gz": tar_gz(scenes),
                 "DESED_synth_soundbank.tar.gz": tar_gz(
-                    bank | {"audio/eval/soundbank/foreground/Dog/1.wav": clip}
-                )
+                    bank | {"synthetic/audio/eval/soundbank/foreground/Dog/1.wav": clip}
+                ),
             },
+            6444477: {"audioset_strong.tsv": self.real_strong},
             1247102: {"DCASE2018-task5-dev.meta.zip": sins_zip({"meta.txt": index})}
             | {
                 f"DCASE2018-task5-dev.audio.{number}.zip": sins_zip(

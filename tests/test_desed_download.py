@@ -8,6 +8,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import requests
 from desed_sites import BACKGROUNDS, FOREGROUNDS, StandIn, closed_port, put, sins_zip
 
 from mrsed.corpora.desed.download import Unreachable, fetch_labels
@@ -15,6 +16,7 @@ from mrsed.corpora.desed.layout import Layout
 from mrsed.corpora.desed.settings import DesedCorpus
 from mrsed.corpora.desed.zenodo import SOURCES, extract, fetch_archives
 from mrsed.errors import InputError
+from mrsed.workflow.steps.desed import desed_ingredient
 
 EVALUATION = "/records/4560759/files/DESED_public_eval.tar.gz"
 
@@ -78,6 +80,36 @@ def test_a_later_run_resumes_where_one_gave_up(desed, layout):
     assert sorted(layout.audio("evaluation")) == desed.names["evaluation"]
 
 
+def test_an_attempt_counts_only_if_it_gets_no_further(desed, layout):
+    script(desed, EVALUATION, ["cut"] * 100)  # always the same half
+    with pytest.raises(InputError, match="could not be downloaded"):
+        fetch_archives(layout, "evaluation")
+    assert len(requests_for(desed, EVALUATION)) == 8
+    desed.requests.clear()
+    script(desed, EVALUATION, ["drops"] * 100)
+    fetch_archives(layout, "evaluation")
+    assert len(requests_for(desed, EVALUATION)) > 16
+    assert sorted(layout.audio("evaluation")) == desed.names["evaluation"]
+
+
+def test_one_slow_connect_is_not_taken_for_no_network(desed, layout, monkeypatch):
+    def slow_once(*_, **__):
+        monkeypatch.undo()
+        raise requests.ConnectTimeout
+
+    monkeypatch.setattr(requests, "head", slow_once)
+    assert fetch_labels(layout, "weak").read_bytes() == desed.lists["weak"]
+
+
+def test_sins_is_not_fetched_while_a_jams_lacks_a_foreground(desed, layout):
+    for ingredient in ("jams", "foreground"):
+        desed_ingredient(layout.corpus, ingredient)
+    (layout.stored_ingredient("foreground") / FOREGROUNDS[0]).unlink()
+    with pytest.raises(InputError, match=f"lacks 1 of the sounds .*{FOREGROUNDS[0]}"):
+        desed_ingredient(layout.corpus, "background")
+    assert all("/3713328" in path for path, _ in desed.requests)
+
+
 def test_a_run_killed_after_the_last_byte_needs_no_more(desed, layout):
     put(layout.stored_metadata("train/.weak.tsv.part"), desed.lists["weak"])
     assert fetch_labels(layout, "weak").read_bytes() == desed.lists["weak"]
@@ -107,9 +139,9 @@ def test_another_file_in_the_store_is_not_overwritten(layout):
 
 
 def test_zenodos_other_field_names_are_understood(desed, layout):
-    [file] = json.loads(desed.files["/api/records/4307908"])["files"]
-    listed = [{"filename": file["key"], "checksum": file["checksum"].removeprefix("md5:")}]
-    desed.files["/api/records/4307908"] = json.dumps({"files": listed}).encode()
+    files = json.loads(desed.files["/api/records/3713328"])["files"]
+    listed = [{"filename": file["key"], "checksum": file["checksum"].removeprefix("md5:")} for file in files]
+    desed.files["/api/records/3713328"] = json.dumps({"files": listed}).encode()
     fetch_archives(layout, "foreground")
     folder = layout.stored_ingredient("foreground")
     assert {str(path.relative_to(folder)) for path in folder.glob("*/*")} == set(FOREGROUNDS)

@@ -3,18 +3,19 @@
 import shutil
 
 import pytest
-from desed_sites import BACKGROUNDS, GONE, LISTS, SIZES, StandIn, closed_port, put, wav
+from desed_sites import BACKGROUNDS, GONE, LISTS, NOT_A_BOT, SIZES, StandIn, closed_port, put, wav
 from pydantic import ValidationError
 
 from mrsed.core.events import read_labels, timed_events
 from mrsed.core.manifest import read_clips
 from mrsed.corpora.desed.download import Unreachable
 from mrsed.corpora.desed.layout import INGREDIENTS, Layout, clip_names
-from mrsed.corpora.desed.missing import read_missing
-from mrsed.corpora.desed.pending import announcement, ingredient_cost
+from mrsed.corpora.desed.records import read_missing
 from mrsed.corpora.desed.settings import DesedCorpus
+from mrsed.corpora.desed.stock import announcement, ingredient_cost
 from mrsed.corpora.settings import SPLITS
 from mrsed.errors import InputError
+from mrsed.workflow.desed_plan import DesedPlan
 from mrsed.workflow.steps.desed import desed_clips, desed_fetch, desed_ingredient, desed_labels, desed_render
 
 
@@ -80,16 +81,16 @@ def test_empty_truncated_and_silent_clips_are_each_named_and_left_out(desed, roo
         put(root / "audio/train/weak" / name, content)
     desed_clips(corpus, "weak", tmp_path / "clips.tsv")
     assert list(read_clips(tmp_path / "clips.tsv")["filename"]) == desed.names["weak"][3:]
-    assert [clip.filename for clip in read_missing(tmp_path / "missing.tsv")] == list(damage)
+    assert list(read_missing(tmp_path / "missing.tsv")) == list(damage)
     for name, fault in zip(damage, ["cannot be read", "is truncated", "is silent"], strict=True):
         assert f"{name}: {fault}" in caplog.text
 
-    with pytest.raises(InputError, match=r"weak split has 9 of 12 clips.*minimum of 80%.*desed_root"):
+    with pytest.raises(InputError, match=r"weak split has 9 of 12 clips.*minimum of 80%.*clip_sources"):
         desed_clips(corpus.model_copy(update={"min_coverage": 0.8}), "weak", tmp_path / "few.tsv")
     assert not (tmp_path / "few.tsv").exists()
 
 
-def test_only_what_a_copy_lacks_is_fetched(desed, root, tmp_path):
+def test_a_copy_with_enough_is_filled_up_only_on_request(desed, root, tmp_path):
     desed.copy(root)
     wanted, gone = desed.names["validation"][:2]
     for name in (wanted, gone):
@@ -97,16 +98,19 @@ def test_only_what_a_copy_lacks_is_fetched(desed, root, tmp_path):
     desed.refuse = lambda video: GONE if video == gone[1:12] else None
     with desed.serve(root=root) as config:
         for split in LISTS:
-            desed_fetch(corpus := corpus_of(config), split, 0)
+            desed_fetch(corpus_of(config), split, 0)
+        assert not desed.requests
+        for split in LISTS:
+            desed_fetch(corpus := corpus_of(config, fetch_videos=True), split, 0)
     desed_clips(corpus, "validation", tmp_path / "clips.tsv")
     assert [path.name for path in corpus.store.rglob("*.wav")] == [wanted]
     assert all(path.startswith("/watch") for path, _ in desed.requests)
-    assert [clip[:2] for clip in read_missing(tmp_path / "missing.tsv")] == [(gone, "gone")]
+    assert [clip[:2] for clip in read_missing(tmp_path / "missing.tsv").values()] == [(gone, "gone")]
 
 
 @pytest.mark.parametrize(("split", "folder"), [("weak", "train/weak"), ("evaluation", "eval/public")])
 def test_offline_a_copy_serves_if_it_has_enough(desed, root, split, folder, caplog):
-    corpus = corpus_of(desed.copy(root))
+    corpus = corpus_of(desed.copy(root), fetch_videos=True)
     clips = sorted((root / "audio" / folder).iterdir())
     clips[0].unlink()
     desed_fetch(corpus, split, 0)
@@ -115,6 +119,51 @@ def test_offline_a_copy_serves_if_it_has_enough(desed, root, split, folder, capl
         clip.unlink()
     with pytest.raises(Unreachable):
         desed_fetch(corpus, split, 0)
+
+
+def test_a_copy_with_enough_serves_when_the_site_takes_the_machine_for_a_bot(desed, root, tmp_path):
+    desed.copy(root)
+    (root / "audio/train/weak" / desed.names["weak"][0]).unlink()
+    desed.refuse = lambda video: NOT_A_BOT
+    with desed.serve(root=root, fetch_videos=True) as config:
+        desed_fetch(corpus := corpus_of(config), "weak", 0)
+    assert desed.requests
+    desed_clips(corpus, "weak", tmp_path / "clips.tsv")
+    assert [clip.cause for clip in read_missing(tmp_path / "missing.tsv").values()] == ["absent"]
+
+
+def test_the_plan_says_that_a_copy_has_no_usable_clip_and_stops_a_hopeless_run(
+    desed, root, capsys, monkeypatch
+):
+    put(root / "metadata" / LISTS["weak"], desed.lists["weak"])
+    for name in desed.names["weak"]:
+        put(root / "audio/train/weak" / name, b"version https://git-lfs.github.com/spec/v1")
+    with closed_port() as address:
+        corpus = corpus_of(desed.config(address), root=root, fetch_videos=False)
+    with pytest.raises(SystemExit):
+        DesedPlan("desed", corpus, content=None).note_part("weak")
+    said = capsys.readouterr().err
+    assert f"{root} holds no usable clip" in said
+    assert "weak split cannot reach its minimum of 70%: it would have at most 0 of 12" in said
+
+    monkeypatch.setattr("sys.argv", ["snakemake", "-n"])
+    (plan := DesedPlan("desed", corpus, content=None)).note_part("weak")
+    assert "  weak: 0 of 12 clips found (12 left out, TOO FEW for min_coverage, 70%)" in plan.summary()
+
+
+def test_real_strong_clips_join_the_strong_split_without_those_that_are_scored(desed, root, tmp_path):
+    desed.copy(root)
+    real = [f"Yreal_{n:06}_0.000_10.000.wav" for n in range(3)]
+    for name in (*real[:2], desed.names["validation"][0]):
+        put(root / "audio/train/strong_label_real" / name, wav(1))
+    with desed.serve(root=root, real_strong=True) as config:
+        desed_fetch(corpus := corpus_of(config), "real_strong", 0)
+    desed_labels(corpus, "strong", tmp_path / "strong/labels.tsv")
+    desed_clips(corpus, "strong", tmp_path / "strong/clips.tsv")
+    assert list(read_clips(tmp_path / "strong/clips.tsv")["filename"]) == desed.names["strong"] + real
+    assert set(read_labels(tmp_path / "strong/labels.tsv")["filename"]) == {*desed.names["strong"], *real}
+    assert {path[-11:] for path, _ in desed.requests if "watch" in path} == {"real_000002"}
+    assert "real strongly labelled" in Layout(corpus).about().notes[0]
 
 
 def test_a_desed_task_copy_gives_its_audio_but_its_later_parts_only_on_request(desed, root):

@@ -5,8 +5,8 @@ import shutil
 from pathlib import Path
 
 import pytest
-from desed_sites import GONE, LISTS, StandIn, closed_port, put, scene_events
-from workflows import Folder
+from desed_sites import GONE, LISTS, StandIn, closed_port, put, scene_events, wav
+from workflows import Folder, by_rule, jobs_in
 
 from mrsed.core.events import read_labels
 from mrsed.core.manifest import read_clips
@@ -51,12 +51,21 @@ def test_from_the_sites_to_the_manifest_and_never_twice(snakemake, tmp_path):
 
     with closed_port() as address:
         offline = desed.config(address)
-        assert "Nothing to be done" in snakemake(offline, "-n", *MANIFEST)
+        plan = snakemake(offline, "-n", *MANIFEST)
+        assert "Nothing to be done" in plan
+        assert "validation: 5 of 6 clips found (5 from YouTube, 1 unavailable)" in plan
+        assert "Nothing is left to download" in plan
         before = {path: (tmp_path / path).read_bytes() for path in MANIFEST}
         shutil.rmtree(tmp_path / "results")
-        assert "will be downloaded" not in snakemake(offline, "-n", *MANIFEST)
         snakemake(offline, *MANIFEST)
     assert {path: (tmp_path / path).read_bytes() for path in MANIFEST} == before
+
+    put(tmp_path / "data/desed/audio/validation" / gone, wav(1))
+    output = snakemake(offline, *MANIFEST)
+    assert by_rule(jobs_in(output)) == {"desed_fetch": 1, "desed_clips": 1}
+    assert (
+        list(read_clips(tmp_path / CORPUS / "validation/clips.tsv")["filename"]) == desed.names["validation"]
+    )
 
 
 def test_a_copy_is_read_in_place_and_a_corrected_label_rebuilds_no_clips(snakemake, tmp_path):
@@ -95,21 +104,39 @@ def test_a_drawn_set_replaces_the_official_one_and_says_so(snakemake, tmp_path):
     assert list(clips["duration"]) == [10] * 4
     assert set(read_labels(tmp_path / CORPUS / "strong/labels.tsv")["filename"]) == set(clips["filename"])
     assert "4 newly drawn clips" in (tmp_path / CORPUS / "about.json").read_text()
-    assert not any("3713328" in path for path, _ in desed.requests)
+    assert not any("jams" in path for path, _ in desed.requests)
 
 
 def test_with_no_network_a_dry_run_gives_the_sizes_and_a_run_the_ways_out(snakemake, tmp_path):
     with closed_port() as address:
         config = StandIn(tmp_path).config(address)
         plan = snakemake(config, "-n", "results/table4.tsv")
-        assert "DESED:" not in snakemake(config, "-n", "results/demo/table4.tsv")
+        assert "DESED (" not in snakemake(config, "-n", "results/demo/table4.tsv")
         failure = snakemake(config, CORPUS / "weak/clips.tsv", succeeds=False)
     assert re.search(r"^train +45$", plan, re.MULTILINE)
     assert "evaluation/" not in plan
-    assert "about 116.9 GB will be downloaded and 20.3 GB stored. YouTube clips: 17,158" in plan
+    summary = plan.partition("DESED (the corpus desed):")[2]
+    assert "unlabelled: 0 of 14,412 clips found (14,412 to fetch from YouTube)" in summary
+    assert "About 116.9 GB will be downloaded and 20.3 GB stored. YouTube clips: 17,158" in summary
+    assert "Trainings: 45, of which 0 have run before, with 2,367,000 steps in all" in summary
+    assert "clip_sources=PATH" in summary.splitlines()[-1]
     assert "desed_root" in failure
     assert "make demo" in failure
     assert not (tmp_path / CORPUS / "weak/clips.tsv").exists()
+
+
+def test_clips_from_an_audioset_copy_are_taken_once(snakemake, tmp_path):
+    desed, targets = StandIn(tmp_path, clips=3), [CORPUS / "strong/clips.tsv", CORPUS / "strong/labels.tsv"]
+    desed.copy(tmp_path / "copy")
+    for number in range(3):
+        put(tmp_path / f"audioset/Yreal_{number:06}.wav", wav(10))
+    with desed.serve(root="copy", real_strong=True) as config:
+        snakemake(config, *targets, "--config", "clip_sources=audioset")
+        plan = snakemake(config, "-n", *targets)
+    assert len(read_clips(tmp_path / targets[0])) == 6
+    assert not any("watch" in path for path, _ in desed.requests)
+    assert "Nothing to be done" in plan
+    assert f"real_strong: 3 of 3 clips found (3 from {tmp_path / 'audioset'})" in plan
 
 
 def test_what_table_10_reads_needs_only_the_validation_label_file(snakemake, tmp_path):

@@ -1,72 +1,68 @@
 # Paths and functions for rules/desed.smk.
 
 import atexit
-from itertools import groupby
 
 from mrsed.corpora.desed import layout as desed_layout
-from mrsed.corpora.desed import pending as desed_pending
+from mrsed.workflow.desed_plan import DesedPlan
+from mrsed.workflow.startup import is_dry_run
 
 DESED = corpora_of_kind("desed")
+DESED_SHARDS = DESED | {
+    "split": one_of(part for part in desed_layout.PLACES if part != "strong"),
+    "shard": r"\d+",
+}
 DESED_SETTINGS = Untracked(lambda wc: desed(wc).corpus)  # each rule tracks only what it depends on
 DESED_FETCHED = f"{CORPUS}/{{split}}/fetched/{{shard}}"
 DESED_INGREDIENT = f"{CORPUS}/strong/fetched/{{ingredient}}"
 DESED_RENDERED = f"{CORPUS}/strong/audio"
 DESED_DRAWN = f"{CORPUS}/strong/drawn"
 DESED_DRAW_WORKERS = 4
-DESED_LAYOUTS = {
-    name: desed_layout.Layout(corpus) for name, corpus in PLAN.corpora.items() if corpus.kind == "desed"
+DESED_PLANS = {
+    name: DesedPlan(name, corpus, content) for name, corpus in PLAN.corpora.items() if corpus.kind == "desed"
 }
 
 
 def desed(wc):
-    return DESED_LAYOUTS[wc.corpus]
+    return DESED_PLANS[wc.corpus]
 
 
 def desed_made_audio(wc):
     """The folder in which the workflow makes the split's audio, if it does."""
-    if wc.split != "strong" or desed(wc).copied_labels("strong"):
+    if wc.split != "strong" or desed(wc).layout.copied_labels("strong"):
         return None
     return DESED_DRAWN if desed(wc).corpus.drawn else DESED_RENDERED
 
 
+def desed_ingredients(*names):
+    return expand(DESED_INGREDIENT, ingredient=names, allow_missing=True)
+
+
 def desed_jams(wc):
-    return DESED_INGREDIENT.replace("{ingredient}", "jams") if desed_made_audio(wc) == DESED_RENDERED else []
+    return desed_ingredients("jams") if desed_made_audio(wc) == DESED_RENDERED else []
 
 
-@plain_errors()
-def desed_list(wc):
-    """The names of a split's clips, which stay the same when a label is corrected."""
-    copied = desed(wc).copied_labels(wc.split)
-    return digest(desed_layout.clip_names(copied) if copied else desed(wc).corpus.label_sha256.get(wc.split))
-
-
-def desed_copied(files):
-    """The place and content of some files of the user's copy."""
-    folders = groupby(sorted(filter(None, files), key=str), lambda file: file.parent)
-    return digest([(str(folder), content(folder, inside)) for folder, inside in folders])
+def desed_before_backgrounds(wc):
+    """The backgrounds are fetched only once the JAMS are known to find their foregrounds."""
+    waits = wc.ingredient == "background" and desed(wc).layout.renders_synthetic()
+    return desed_ingredients("jams", "foreground") if waits else []
 
 
 def desed_receipts(wc):
-    if wc.split == "strong":
-        return []
-    shards = range(desed_layout.shard_count(desed(wc).corpus, wc.split))
-    return expand(DESED_FETCHED, shard=shards, allow_missing=True)
+    shards = desed(wc).shards(wc.split)
+    return [DESED_FETCHED.format(corpus=wc.corpus, split=part, shard=shard) for part, shard in shards]
+
+
+def desed_note_training(wc, output):
+    """As a param of a training, which enters it in the summary. Taking `output`, it is not tracked."""
+    if plan := DESED_PLANS.get(PLAN.experiments[wc.experiment].corpus):
+        plan.note_training(output.model, training_settings(wc), wc.experiment, int(wc.run))
 
 
 def desed_draw_needs(wc):
     return allowances.synthesis(desed(wc).corpus.drawn.clips * 10 / 3600, DESED_DRAW_WORKERS)
 
 
-def desed_announce():
-    jobs = workflow.dag.needrun_jobs(exclude_finished=False) if workflow.dryrun else []
-    costs = [
-        job.params.cost
-        for job in jobs
-        if "cost" in job.rule.params.keys() and job.rule.module_globals is globals()
-    ]
-    if text := desed_pending.announcement(costs):
-        print(text)
-
-
 # Snakemake has no handler for the end of a dry run.
-atexit.register(desed_announce)
+if is_dry_run():
+    for desed_plan in DESED_PLANS.values():
+        atexit.register(desed_plan.print_summary)

@@ -33,7 +33,7 @@ rule desed_about:
         **DESED,
     localrule: True
     params:
-        **step("plain.write_known", rule="desed_about", only=DESED, value=lambda wc: desed(wc).about()),
+        **step("plain.write_known", rule="desed_about", only=DESED, value=lambda wc: desed(wc).layout.about()),
     shell:
         RUN
 
@@ -46,19 +46,25 @@ rule desed_fetch:
     log:
         f"{CORPUS}/logs/fetch-{{split}}-{{shard}}.log",
     wildcard_constraints:
-        **DESED,
-        split="weak|unlabelled|validation|evaluation",
-        shard=r"\d+",
+        **DESED_SHARDS,
+    # Each split's first shard goes first, as it shows whether the split can reach its minimum.
+    priority: lambda wc: int(wc.shard == "0")
     localrule: True
     resources:
         zenodo=lambda wc: int(wc.split == "evaluation"),
         youtube=lambda wc: int(wc.split != "evaluation"),
     params:
-        **step("desed.desed_fetch", only=DESED, settings=DESED_SETTINGS, key=""),
-        cost=lambda wc, output: desed_pending.clips_cost(desed(wc), wc.split, int(wc.shard)),
-        wanted=desed_list,
-        copied=lambda wc: digest(sorted(desed(wc).copied_audio(wc.split))),
-        tracked=lambda wc: desed(wc).corpus.model_dump_json(include={"store", "fetch_videos", "shard_clips"}),
+        **step(
+            "desed.desed_fetch",
+            only=DESED_SHARDS,
+            settings=DESED_SETTINGS,
+            key="",
+            intake_key=lambda wc: desed(wc).intake_key(wc.split),
+        ),
+        wanted=lambda wc: desed(wc).wanted(wc.split),
+        at_hand=lambda wc: desed(wc).at_hand(wc.split),
+        tracked=lambda wc: desed(wc).settings("store", "fetch_videos", "shard_clips", "min_coverage"),
+        noted=lambda wc, output: desed(wc).note_part(wc.split),
     shell:
         RUN
 
@@ -66,6 +72,7 @@ rule desed_fetch:
 rule desed_ingredient:
     input:
         UNRECORDED,
+        desed_before_backgrounds,
     output:
         touch(DESED_INGREDIENT),
     log:
@@ -78,8 +85,8 @@ rule desed_ingredient:
         zenodo=1,
     params:
         **step("desed.desed_ingredient", only=DESED, settings=DESED_SETTINGS, key=""),
-        cost=lambda wc, output: desed_pending.ingredient_cost(desed(wc), wc.ingredient),
-        copied=lambda wc: desed_copied(desed(wc).copied_ingredient(wc.ingredient)),
+        noted=lambda wc, output: desed(wc).note_ingredient(wc.ingredient),
+        copied=lambda wc: desed(wc).copied_ingredient(wc.ingredient),
         store=lambda wc: str(desed(wc).corpus.store),
     shell:
         RUN
@@ -184,8 +191,8 @@ rule desed_labels:
     localrule: True
     params:
         **step("desed.desed_labels", only=DESED, settings=DESED_SETTINGS),
-        wanted=desed_list,
-        copied=lambda wc: desed_copied([desed(wc).copied_labels(wc.split)]),
+        wanted=lambda wc: desed(wc).wanted(wc.split),
+        copied=lambda wc: desed(wc).copied_labels(wc.split),
     shell:
         RUN
 
@@ -206,8 +213,8 @@ rule desed_clips:
         **READING_NEEDS,
     params:
         **step("desed.desed_clips", only=DESED, settings=DESED_SETTINGS),
-        wanted=desed_list,
-        copied=lambda wc: desed_copied(desed(wc).copied_audio(wc.split).values()),
+        wanted=lambda wc: desed(wc).wanted(wc.split),
+        copied=lambda wc: desed(wc).copied_audio(wc.split),
         min_coverage=lambda wc: desed(wc).corpus.min_coverage,
     shell:
         RUN

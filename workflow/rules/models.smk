@@ -51,6 +51,7 @@ rule train:
             settings=training_settings,
             holds_out=held_out_fold,
         ),
+        noted=desed_note_training,
     shell:
         RUN
 

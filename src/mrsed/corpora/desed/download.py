@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import time
 from collections.abc import Callable
 from http import HTTPStatus
 from importlib.metadata import version
@@ -10,7 +11,6 @@ from typing import Any, TypeVar
 from urllib.parse import urljoin
 
 import requests
-import tenacity
 from filelock import FileLock
 
 from mrsed.corpora.desed.layout import PLACES, Layout
@@ -22,57 +22,61 @@ Result = TypeVar("Result")
 
 # Zenodo throttles clients that do not name themselves. A compressed reply could not be resumed.
 HEADERS = {"User-Agent": f"mrsed/{version('mrsed')}", "Accept-Encoding": "identity"}
-TIMEOUT_SECONDS = (4, 60)  # to connect, and between bytes
-ATTEMPTS = 8
+TIMEOUT_SECONDS = (20, 60)  # to connect, and between bytes
+FIRST_TIMEOUTS_SECONDS = (4, 15)  # of the attempts that tell a slow network from none
+ATTEMPTS = 8  # in a row that bring nothing new
 
 log = logging.getLogger(__name__)
 
 
 class Unreachable(InputError):
-    pass
+    """A site gives this machine nothing."""
 
 
 def require_site(url: str, wanted: str) -> None:
-    """Without a network, fail at once instead of retrying."""
+    """Without a network, fail within seconds instead of retrying for minutes."""
     site = urljoin(url, "/")
-    try:
-        requests.head(site, headers=HEADERS, timeout=TIMEOUT_SECONDS)
-    except requests.ConnectionError as error:
-        raise Unreachable(
-            f"cannot reach {site} to download DESED's {wanted}. Check the network, or name a copy of DESED "
-            "that has it with `--config desed_root=DIR`. `make demo` needs no download."
-        ) from error
-    except requests.Timeout:
-        log.warning("%s is slow to answer", site)
-
-
-def _may_pass(error: BaseException) -> bool:
-    if isinstance(error, requests.HTTPError) and error.response is not None:
-        status = error.response.status_code
-        return status in (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS) or status >= 500
-    return isinstance(error, requests.RequestException)
-
-
-def _patiently(request: Callable[[], Result], url: str, sites: Sites) -> Result:
-    def pause(state: Any) -> float:
-        response = getattr(state.outcome.exception(), "response", None)
-        asked = "" if response is None else response.headers.get("Retry-After", "")
-        return int(asked) if asked.isdigit() else sites.retry_seconds * 2 ** (state.attempt_number - 1)
-
-    def report(state: Any) -> None:
-        log.warning("%s: %s; trying again in %.0f s", url, state.outcome.exception(), state.upcoming_sleep)
-
-    retrying = tenacity.Retrying(
-        retry=tenacity.retry_if_exception(_may_pass),
-        stop=tenacity.stop_after_attempt(ATTEMPTS),
-        wait=pause,
-        before_sleep=report,
-        reraise=True,
+    for seconds in FIRST_TIMEOUTS_SECONDS:
+        try:
+            requests.head(site, headers=HEADERS, timeout=seconds)
+        except requests.ConnectionError as error:
+            log.debug("%s: %s", site, error)
+            continue
+        except requests.Timeout:
+            log.warning("%s is slow to answer", site)
+        return
+    raise Unreachable(
+        f"cannot reach {site} to download DESED's {wanted}. Check the network, or name a copy of DESED "
+        "that has it with `--config desed_root=DIR`. `make demo` needs no download."
     )
-    try:
-        return retrying(request)
-    except requests.RequestException as error:
-        raise InputError(f"{url}: could not be downloaded ({error}). A rerun goes on from here.") from error
+
+
+def _may_pass(error: requests.RequestException) -> bool:
+    if not isinstance(error, requests.HTTPError) or error.response is None:
+        return True
+    status = error.response.status_code
+    return status in (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS) or status >= 500
+
+
+def _patiently(
+    request: Callable[[], Result], url: str, sites: Sites, received: Callable[[], int] = int
+) -> Result:
+    """An attempt that has `received` more than any before it starts the count afresh."""
+    failures, furthest = 0, received()
+    while True:
+        try:
+            return request()
+        except requests.RequestException as error:
+            failures = 1 if received() > furthest else failures + 1
+            furthest = max(furthest, received())
+            if failures == ATTEMPTS or not _may_pass(error):
+                raise InputError(
+                    f"{url}: could not be downloaded ({error}). A rerun goes on from here."
+                ) from error
+            asked = "" if error.response is None else error.response.headers.get("Retry-After", "")
+            pause = int(asked) if asked.isdigit() else sites.retry_seconds * 2 ** (failures - 1)
+            log.warning("%s: %s; trying again in %.0f s", url, error, pause)
+            time.sleep(pause)
 
 
 def get_json(url: str, sites: Sites) -> Any:
@@ -84,8 +88,12 @@ def get_json(url: str, sites: Sites) -> Any:
     return _patiently(request, url, sites)
 
 
+def _size(partial: Path) -> int:
+    return partial.stat().st_size if partial.exists() else 0
+
+
 def _resume(url: str, partial: Path) -> None:
-    offset = partial.stat().st_size if partial.exists() else 0
+    offset = _size(partial)
     headers = HEADERS | ({"Range": f"bytes={offset}-"} if offset else {})
     with requests.get(url, headers=headers, timeout=TIMEOUT_SECONDS, stream=True) as response:
         if offset and response.status_code == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
@@ -93,7 +101,7 @@ def _resume(url: str, partial: Path) -> None:
         response.raise_for_status()
         # A server that ignores Range sends the whole file.
         with partial.open("ab" if response.status_code == HTTPStatus.PARTIAL_CONTENT else "wb") as file:
-            file.writelines(response.iter_content(1 << 16))
+            file.writelines(response.iter_content(1 << 14))  # a dropped connection loses its last block
 
 
 def _matches(path: Path, checksum: str) -> bool:
@@ -112,7 +120,7 @@ def download(url: str, path: Path, checksum: str, sites: Sites) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     log.info("Downloading %s", url)
     for _ in range(2):
-        _patiently(lambda: _resume(url, partial), url, sites)
+        _patiently(lambda: _resume(url, partial), url, sites, lambda: _size(partial))
         if _matches(partial, checksum):
             partial.rename(path)
             return

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from mrsed.corpora.desed.settings import DesedCorpus
-from mrsed.corpora.settings import About, Split
+from mrsed.corpora.settings import SPLITS, About, Split
 from mrsed.errors import InputError
 
 CLASS_NAMES = (
@@ -31,17 +31,23 @@ CLASS_NAMES = (
 class Place(NamedTuple):
     labels: str  # under metadata/
     audio: str  # under audio/
-    clips: int  # in the paper
+    clips: int  # in the published list
 
 
-PLACES: dict[Split, Place] = {
+# The real strongly labelled clips are fetched as a split is, and then join the strong split.
+Part = Split | Literal["real_strong"]
+PLACES: dict[Part, Place] = {
     "weak": Place("train/weak.tsv", "train/weak", 1578),
     "unlabelled": Place("train/unlabel_in_domain.tsv", "train/unlabel_in_domain", 14412),
     "strong": Place("train/synthetic20/soundscapes.tsv", "train/synthetic20/soundscapes", 2584),
     "validation": Place("validation/validation.tsv", "validation", 1168),
     "evaluation": Place("eval/public.tsv", "eval/public", 692),
+    "real_strong": Place("train/audioset_strong.tsv", "train/strong_label_real", 3470),
 }
 PAPERS_VALIDATION_ROWS, CORRECTED_VALIDATION_ROWS = 4251, 4239
+_HOLLOW_BYTES = 1024  # more than a header alone, or the pointer that Git LFS leaves in place of a file
+# The id is taken by position, as it may hold underscores.
+_CLIP_NAME = re.compile(r"Y([\w-]{11})_(\d+\.\d+)_(\d+\.\d+)\.wav")
 
 # What the synthetic set is rendered from: a folder under audio/train/, and the files that show it is there.
 Ingredient = Literal["jams", "foreground", "background"]
@@ -67,7 +73,14 @@ def clip_names(table: Path) -> list[str]:
     return sorted(set(_mentioned_clips(table))) if table.is_file() else []
 
 
-def shard_count(corpus: DesedCorpus, split: Split) -> int:
+def span_of(clip: str) -> tuple[str, float, float]:
+    """The video that a clip is cut from, with its start and end in seconds."""
+    if not (match := _CLIP_NAME.fullmatch(clip)):
+        raise InputError(f"{clip}: is not named as DESED's clips are, Y<id>_<start>_<end>.wav")
+    return match[1], float(match[2]), float(match[3])
+
+
+def shard_count(corpus: DesedCorpus, split: Part) -> int:
     return 1 if split == "evaluation" else math.ceil(PLACES[split].clips / corpus.shard_clips)
 
 
@@ -76,19 +89,31 @@ class Layout:
         self.corpus = corpus
         self.root = corpus.root
         self.copied_audio = cache(self._copied_audio)  # each shard asks
+        self.usable_copy = cache(self._usable_copy)
+        self.video_parts: list[Part] = ["weak", "unlabelled", "validation", *self.parts("strong")[1:]]
+
+    def parts(self, split: Split) -> list[Part]:
+        return [split, "real_strong"] if split == "strong" and self.corpus.real_strong else [split]
 
     def stored_metadata(self, name: str) -> Path:
         return self.corpus.store / "metadata" / name
 
-    def stored_audio(self, split: Split) -> Path:
+    def stored_audio(self, split: Part) -> Path:
         return self.corpus.store / "audio" / PLACES[split].audio
 
     def stored_ingredient(self, ingredient: Ingredient) -> Path:
         return self.corpus.store / "audio/train" / INGREDIENTS[ingredient][0]
 
-    def unavailable(self, split: Split) -> Path:
+    def unavailable(self, split: Part) -> Path:
         """The list of clips that the video site would not give."""
         return self.corpus.store / "unavailable" / f"{split}.tsv"
+
+    def arrivals(self, split: Part) -> Path:
+        """The record of the clips that mrsed itself put in the store."""
+        return self.corpus.store / "arrivals" / f"{split}.tsv"
+
+    def intake_key(self, split: Part) -> Path:
+        return self.arrivals(split).with_suffix(".key")
 
     def _copied_synthetic(self) -> tuple[Path, Path] | None:
         """The label file and audio folder of the rendered set to use, if the copy has it."""
@@ -120,7 +145,7 @@ class Layout:
             return False
         return rows == CORRECTED_VALIDATION_ROWS or any(self.root.glob("audio/validation/validation*/"))
 
-    def copied_labels(self, split: Split) -> Path | None:
+    def copied_labels(self, split: Part) -> Path | None:
         """The copy's label file, if it is to be used."""
         if self.root is None:
             return None
@@ -131,10 +156,19 @@ class Layout:
         labels = self.root / "metadata" / PLACES[split].labels
         return labels if labels.is_file() else None
 
-    def labels(self, split: Split) -> Path:
+    def labels(self, split: Part) -> Path:
         return self.copied_labels(split) or self.stored_metadata(PLACES[split].labels)
 
-    def _copied_audio(self, split: Split) -> dict[str, Path]:
+    def names(self, split: Part) -> list[str]:
+        """The clips that it should have, or none until its list is downloaded."""
+        names = clip_names(self.labels(split))
+        if split != "real_strong":
+            return names
+        # The published list repeats validation clips, which must not be trained on.
+        scored = {span_of(name)[0] for name in self.names("validation")}
+        return [name for name in names if span_of(name)[0] not in scored] if scored else []
+
+    def _copied_audio(self, split: Part) -> dict[str, Path]:
         """By file name. An original is preferred to DESED_task's 16 kHz version of it."""
         if self.root is None:
             return {}
@@ -146,10 +180,23 @@ class Layout:
         folders = [folder.with_name(f"{folder.name}_16k") for folder in folders] + folders
         return {path.name: path for folder in folders for path in visible(folder, "*.wav")}
 
-    def audio(self, split: Split) -> dict[str, Path]:
-        return {path.name: path for path in visible(self.stored_audio(split), "*.wav")} | self.copied_audio(
-            split
-        )
+    def _usable_copy(self, split: Part) -> dict[str, Path]:
+        return {
+            name: path
+            for name, path in self.copied_audio(split).items()
+            if path.stat().st_size > _HOLLOW_BYTES
+        }
+
+    def stored_clips(self, split: Part) -> dict[str, Path]:
+        return {path.name: path for path in visible(self.stored_audio(split), "*.wav")}
+
+    def audio(self, split: Part) -> dict[str, Path]:
+        """The copy's file is preferred to the store's, unless it is hollow."""
+        return self.copied_audio(split) | self.stored_clips(split) | self.usable_copy(split)
+
+    def renders_synthetic(self) -> bool:
+        """Whether the official synthetic set has to be made from its JAMS."""
+        return not (self.corpus.drawn or self.copied_labels("strong"))
 
     def ingredient_folders(self, ingredient: Ingredient) -> list[Path]:
         """A copy may have two: DESED's tools move a tenth of the soundbank into validation/."""
@@ -170,10 +217,12 @@ class Layout:
         notes = []
         if drawn := self.corpus.drawn:
             notes.append(f"The synthetic set is {drawn.clips:,} newly drawn clips, not the paper's.")
-        for split, place in PLACES.items():
+        if self.corpus.real_strong:
+            notes.append("Training also uses DESED's real strongly labelled clips, which the paper does not.")
+        for split in SPLITS:
             if (labels := self.copied_labels(split)) is None:
                 continue
-            count = len(clip_names(labels))
+            count, place = len(clip_names(labels)), PLACES[split]
             if split == "strong" and self.corpus.later_synthetic:
                 notes.append(f"The synthetic set is a later one of {count:,} clips, not the paper's.")
             elif split == "strong":

@@ -1,12 +1,13 @@
 """The settings of DESED. Every default is the paper's data."""
 
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, field_validator, model_validator
 
 from mrsed.core.settings import Settings
 from mrsed.corpora.settings import CorpusSettings, Split
+from mrsed.errors import InputError
 
 LABELS_COMMIT = "e2f61d7d2842e5dbba5cf93661a9048ceb20c555"
 
@@ -22,6 +23,12 @@ class Sites(Settings):
     throttle_seconds: NonNegativeFloat = 3600
     retry_seconds: NonNegativeFloat = 2  # doubles with each attempt
 
+    def cookie_file(self) -> Path | None:
+        """yt-dlp would take a mistyped path for an empty file."""
+        if self.cookies and not self.cookies.expanduser().is_file():
+            raise InputError(f"sites.cookies: there is no file {self.cookies}")
+        return self.cookies and self.cookies.expanduser()
+
 
 class Drawn(Settings):
     """A new synthetic set in place of the official one."""
@@ -33,14 +40,17 @@ class Drawn(Settings):
 class DesedCorpus(CorpusSettings):
     kind: Literal["desed"]
     root: Path | None = None  # a copy to read in place
+    clip_sources: tuple[Path, ...] = ()  # folders and archives in which clips are found by YouTube id
     store: Path = Path("data/desed")  # where downloads are kept
     min_coverage: Annotated[float, Field(gt=0, le=1)] = 0.7  # of each split's clips
-    fetch_videos: bool = True  # false makes do with the clips at hand
+    # By default, YouTube is asked only for a split of which the user has less than min_coverage.
+    fetch_videos: bool | Literal["if_needed"] = "if_needed"
     shard_clips: PositiveInt = 1000
     # Two things in a DESED_task copy that are not the paper's.
     later_synthetic: bool = False
     corrected_validation: bool = False
     drawn: Drawn | None = None
+    real_strong: bool = False  # adds the real strongly labelled clips of 2022 to the strong split
     sites: Sites = Sites()
     label_sha256: dict[Split, str] = Field(
         default={
@@ -63,6 +73,17 @@ class DesedCorpus(CorpusSettings):
             if (dataset / "metadata").is_dir() or (dataset / "audio").is_dir():
                 return dataset
         raise ValueError(f"{root} is not a copy of DESED: it has neither audio/ nor metadata/")
+
+    @field_validator("clip_sources", mode="before")
+    @classmethod
+    def _allow_one(cls, sources: Any) -> Any:
+        return [sources] if isinstance(sources, str | Path) else sources or ()
+
+    @field_validator("clip_sources")
+    @classmethod
+    def _locate_sources(cls, sources: tuple[Path, ...]) -> tuple[Path, ...]:
+        """Whether they exist is checked by the jobs that read them: a cluster's nodes may not see them."""
+        return tuple(dict.fromkeys(source.expanduser().absolute() for source in sources))
 
     @field_validator("store")
     @classmethod

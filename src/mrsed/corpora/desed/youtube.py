@@ -1,6 +1,7 @@
 """One clip from YouTube. The whole sound track is fetched and cut here: a cut by the site starts early."""
 
 import logging
+import os
 import re
 import shutil
 import time
@@ -11,6 +12,7 @@ import numpy as np
 import yt_dlp
 
 from mrsed.core.audio import Samples, stream_audio
+from mrsed.corpora.desed.layout import span_of
 from mrsed.corpora.desed.settings import Sites
 from mrsed.errors import InputError
 
@@ -18,16 +20,15 @@ SAMPLE_RATE = 44_100  # as DESED's own tools store clips
 ATTEMPTS = 3
 
 Cause = Literal["throttled", "failed", "restricted", "gone"]
-# The first match counts: the site's throttle message begins with "Video unavailable".
+# The first match counts: the site also says "Video unavailable" when it throttles, and of live videos.
 _CAUSES: dict[Cause, str] = {
     "throttled": r"try again later|rate-limited|not a bot|captcha|HTTP Error 429|IP is likely being blocked",
-    "failed": r"JavaScript runtime|PO Token|not available on this app",
+    "failed": r"JavaScript runtime|PO Token|not available on this app"
+    r"|content isn.t available|Playback on other websites",
     "restricted": r"in your country|confirm your age|age-restricted|members",
     "gone": r"video (is )?(unavailable|not available|private)|private video|no longer available|been removed"
     r"|terminated|copyright",
 }
-# The id is taken by position, as it may hold underscores.
-_CLIP_NAME = re.compile(r"Y([\w-]{11})_(\d+\.\d+)_(\d+\.\d+)\.wav")
 
 log = logging.getLogger(__name__)
 
@@ -75,6 +76,7 @@ class VideoSite:
         self.sites = sites
         self.scratch = scratch
         self.last_request = -np.inf
+        cookies = sites.cookie_file()
         self.downloader = yt_dlp.YoutubeDL(
             {
                 "format": "bestaudio[protocol^=http]/bestaudio/best",
@@ -83,13 +85,24 @@ class VideoSite:
                 "outtmpl": "track.mkv",
                 "fixup": "never",  # it would need ffmpeg
                 "allowed_extractors": ["youtube", "generic"],
-                "cookiefile": sites.cookies and str(sites.cookies.expanduser()),
+                "cookiefile": cookies and str(cookies),
                 "retries": ATTEMPTS,
                 "skip_unavailable_fragments": False,  # a gap would shift the labels
                 "logger": _Quiet(),
                 "color": "no_color",
             }
         )
+        try:
+            self.downloader.cookiejar  # noqa: B018, which reads the file
+        except yt_dlp.DownloadError as error:
+            raise InputError(f"{cookies}: is not a cookies.txt in Netscape's format") from error
+
+    def close(self) -> None:
+        """Saves the cookies, since the site replaces them as it goes and then refuses the old ones."""
+        if (cookies := self.downloader.params["cookiefile"]) and not os.access(cookies, os.W_OK):
+            log.warning("%s is read-only, so the refreshed cookies are not saved", cookies)
+            self.downloader.params["cookiefile"] = None
+        self.downloader.close()
 
     def _attempt(self, video: str, start: float, end: float) -> Samples:
         time.sleep(max(0, self.last_request + self.sites.video_seconds - time.monotonic()))
@@ -108,9 +121,10 @@ class VideoSite:
         return samples
 
     def clip(self, name: str) -> Samples:
-        if not (match := _CLIP_NAME.fullmatch(name)):
-            raise Refusal("gone", "the name holds no video id")
-        span = match[1], float(match[2]), float(match[3])
+        try:
+            span = span_of(name)
+        except InputError as error:
+            raise Refusal("gone", str(error)) from error
         for _ in range(ATTEMPTS - 1):
             try:
                 return self._attempt(*span)

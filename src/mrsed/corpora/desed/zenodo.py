@@ -3,15 +3,14 @@
 import logging
 import re
 import shutil
-import tarfile
-import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from fnmatch import fnmatch
 from pathlib import Path
-from typing import IO, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
-from mrsed.corpora.desed.download import download, get_json, require_site, site_lock
-from mrsed.corpora.desed.layout import Ingredient, Layout
+from mrsed.corpora.desed import archives
+from mrsed.corpora.desed.download import download, fetch_labels, get_json, require_site, site_lock
+from mrsed.corpora.desed.layout import Ingredient, Layout, Part
 from mrsed.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -29,34 +28,22 @@ class Source(NamedTuple):
 SOURCES = {
     "evaluation": Source(4560759, "DESED_public_eval.tar.gz", rf"audio/eval/public/({_PART}\.wav)"),
     "jams": Source(3713328, "DESED_synth_dcase20_train_jams.tar.gz", rf"({_PART}\.jams)"),
+    # The soundbank that was published with the JAMS. Record 4307908 has a later one of the same name.
     "foreground": Source(
-        4307908, "DESED_synth_soundbank.tar.gz", rf"train/soundbank/foreground/({_PART}/{_PART}\.wav)"
+        3713328, "DESED_synth_soundbank.tar.gz", rf"train/soundbank/foreground/({_PART}/{_PART}\.wav)"
     ),
     "background": Source(1247102, "DCASE2018-task5-dev.audio.*.zip", rf"audio/({_PART}\.wav)"),
 }
 SINS_INDEX = Source(1247102, "DCASE2018-task5-dev.meta.zip", r"(meta\.txt)")
-
-
-def _files(archive: Path) -> Iterator[tuple[str, IO[bytes]]]:
-    """Regular files only: a link is never followed or made."""
-    if archive.suffix == ".zip":
-        with zipfile.ZipFile(archive) as zipped:
-            for name in zipped.namelist():
-                with zipped.open(name) as file:
-                    yield name, file
-    else:
-        with tarfile.open(archive, "r|gz") as tar:
-            for member in tar:
-                if member.isfile() and (content := tar.extractfile(member)):
-                    yield member.name, content
+REAL_STRONG_LIST = Source(6444477, "audioset_strong.tsv", "")
 
 
 def extract(archive: Path, members: str, folder: Path, wanted: Callable[[str], bool] = bool) -> None:
-    for name, file in _files(archive):
+    for name, opened in archives.members(archive):
         if (match := re.search(rf"(?:^|/){members}\Z", name)) and wanted(match[1]):
             path = folder / match[1]
             path.parent.mkdir(parents=True, exist_ok=True)
-            with path.open("wb") as copy:
+            with opened() as file, path.open("wb") as copy:
                 shutil.copyfileobj(file, copy)
 
 
@@ -75,18 +62,34 @@ def _checksums(layout: Layout, source: Source) -> dict[str, str]:
     return matching
 
 
+def _download(layout: Layout, source: Source, name: str, checksum: str, path: Path) -> None:
+    sites = layout.corpus.sites
+    download(f"{sites.zenodo}/records/{source.record}/files/{name}?download=1", path, checksum, sites)
+
+
+def fetch_list(layout: Layout, part: Part) -> Path:
+    """The part's label file. That of the real strong clips is checked against the MD5 in its record."""
+    if part != "real_strong":
+        return fetch_labels(layout, part)
+    fetch_labels(layout, "validation")  # whose videos are left out
+    if not (path := layout.labels(part)).exists():
+        with site_lock(layout, "zenodo"):
+            require_site(layout.corpus.sites.zenodo, REAL_STRONG_LIST.archives)
+            [(name, checksum)] = _checksums(layout, REAL_STRONG_LIST).items()
+            _download(layout, REAL_STRONG_LIST, name, checksum, path)
+    return path
+
+
 def _unpack(
     layout: Layout, source: Source, work: Path, folder: Path, wanted: Callable[[str], bool] = bool
 ) -> None:
     """Each archive leaves a mark in `work`, so that an interrupted run repeats none."""
-    sites, checksums = layout.corpus.sites, _checksums(layout, source)
+    checksums = _checksums(layout, source)
     for number, (name, checksum) in enumerate(checksums.items(), 1):
         archive, done = work / name, work / f"{name}.done"
         if not done.exists():
             log.info("Archive %d of %d", number, len(checksums))
-            download(
-                f"{sites.zenodo}/records/{source.record}/files/{name}?download=1", archive, checksum, sites
-            )
+            _download(layout, source, name, checksum, archive)
             extract(archive, source.members, folder, wanted)
             done.touch()
         archive.unlink(missing_ok=True)

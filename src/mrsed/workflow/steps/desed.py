@@ -2,24 +2,29 @@
 
 import logging
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
+
+import pandas as pd
 
 from mrsed.core.audio import checked_duration, write_audio
 from mrsed.core.events import Labels, label_table, write_labels
-from mrsed.core.files import read_json, write_json
+from mrsed.core.files import read_json, write_json, write_text
 from mrsed.core.manifest import clip_table, write_clips
 from mrsed.core.progress import progress
-from mrsed.corpora.desed.download import Unreachable, fetch_labels, fetch_metadata
-from mrsed.corpora.desed.layout import CLASS_NAMES, SOUNDS, Ingredient, Layout, clip_names, visible
-from mrsed.corpora.desed.missing import Missing, read_missing, write_missing
-from mrsed.corpora.desed.pending import announcement, clips_cost, ingredient_cost
+from mrsed.corpora.desed.download import Unreachable, fetch_metadata, site_lock
+from mrsed.corpora.desed.intake import take_offers
+from mrsed.corpora.desed.layout import CLASS_NAMES, SOUNDS, Ingredient, Layout, Part, visible
+from mrsed.corpora.desed.records import Missing, read_arrivals, read_missing, write_missing
 from mrsed.corpora.desed.settings import DesedCorpus, Drawn
-from mrsed.corpora.desed.zenodo import fetch_archives
+from mrsed.corpora.desed.stock import Stock, announcement, ingredient_cost
+from mrsed.corpora.desed.zenodo import fetch_archives, fetch_list
 from mrsed.corpora.settings import Split
 from mrsed.corpora.synthesis import scene_labels
+from mrsed.corpora.synthesis.scene import read_scene
 from mrsed.corpora.synthesis.settings import CooccurrenceScenes, SplitSettings
 from mrsed.corpora.synthesis.soundbank import checked_sounds, read_index, write_index
-from mrsed.errors import InputError
+from mrsed.errors import InputError, some
 from mrsed.labels.reader import read_user_labels
 
 NAME = "event_occurences/event_occurences_train.json"
@@ -27,32 +32,65 @@ NAME = "event_occurences/event_occurences_train.json"
 log = logging.getLogger(__name__)
 
 
-def desed_fetch(settings: DesedCorpus, split: Split, shard: int) -> None:
-    """Download the clips of one shard of a real split that neither the user's copy nor the store has."""
+def _take_from_sources(layout: Layout, part: Part, intake_key: str) -> None:
+    """The split's first job takes all that is offered, so that no archive is read once for each shard."""
+    for other in layout.video_parts:
+        with suppress(Unreachable):  # with every list at hand, a source is surveyed only once
+            fetch_list(layout, other)
+    with site_lock(layout, "sources"):
+        if offers := Stock(layout, part).offers:
+            write_text(layout.intake_key(part), intake_key)
+            take_offers(layout, part, offers)
+
+
+def desed_fetch(settings: DesedCorpus, split: Part, shard: int, intake_key: str = "") -> None:
+    """Get one shard of the clips that the copy and the store lack: from the clip sources, then the site."""
     layout = Layout(settings)
-    names = clip_names(fetch_labels(layout, split))
-    if not (pending := announcement([clips_cost(layout, split, shard)])):
+    fetch_list(layout, split)
+    if settings.clip_sources and split != "evaluation":
+        _take_from_sources(layout, split, intake_key)
+    stock = Stock(layout, split)
+    stock.require_hope()
+    if not stock.asks_site:
         return
-    log.info(pending)
     try:
         if split == "evaluation":
+            log.info(announcement([stock.cost()]))
             fetch_archives(layout, split)
-        else:
+        elif stock.unasked(shard) or stock.set_aside(shard):
             from mrsed.corpora.desed.videos import fetch_videos  # slow to import, and often not needed
 
+            log.info("For the whole %s split: %s", split, announcement([stock.cost()]))
             fetch_videos(layout, split, shard)
-    except Unreachable:
-        # Nearly every copy lacks some clips, and many clusters have no network.
-        if len(layout.copied_audio(split).keys() & names) / len(names) < settings.min_coverage:
+    except Unreachable as error:
+        # Nearly every copy lacks some clips, and many clusters have no network or are refused by YouTube.
+        if not stock.has_enough_of_its_own:
             raise
-        log.warning("The site cannot be reached; going on with the %s clips of your copy.", split)
+        log.warning(
+            "The site gives nothing, so the run is going on with the %s clips at hand. %s", split, error
+        )
+
+
+def _require_foregrounds(layout: Layout) -> None:
+    folders = layout.ingredient_folders("foreground")
+    scenes = map(read_scene, layout.ingredient_files("jams"))
+    needed = {scene.source_of(each) for scene in scenes for each in scene.events if each.role == "foreground"}
+    if absent := [
+        str(path) for path in sorted(needed) if not any((each.parent / path).is_file() for each in folders)
+    ]:
+        raise InputError(
+            f"{folders[0]}: lacks {len(absent):,} of the sounds that the JAMS need: {some(absent)}. "
+            "Add them, or move this soundbank away to have the one of Zenodo's record 3713328 fetched."
+        )
 
 
 def desed_ingredient(settings: DesedCorpus, ingredient: Ingredient) -> None:
     """Download the JAMS, foregrounds or backgrounds of DESED's synthetic set, unless they are at hand."""
     layout = Layout(settings)
-    if pending := announcement([ingredient_cost(layout, ingredient)]):
-        log.info(pending)
+    if (cost := ingredient_cost(layout, ingredient)).downloaded:
+        if ingredient == "background" and layout.renders_synthetic():
+            _require_foregrounds(layout)  # before a download of 46 GB that could not be used
+        log.info(announcement([cost]))
         fetch_archives(layout, ingredient)
 
 
@@ -117,33 +155,40 @@ def _synthetic_labels(folder: Path) -> Labels:
     return label_table(rows)
 
 
-def desed_labels(settings: DesedCorpus, split: Split, labels: Path, drawn: Path | None = None) -> None:
-    """Write the labels of every clip that a split of DESED should have. No audio is needed."""
-    layout = Layout(settings)
-    if split == "strong" and not layout.copied_labels(split):
+def _labels(layout: Layout, part: Part, drawn: Path | None) -> Labels:
+    if part == "strong" and not layout.copied_labels(part):
         source = drawn or layout.ingredient_folders("jams")[0]
         table = _synthetic_labels(source)
     else:
-        source = fetch_labels(layout, split)
+        source = fetch_list(layout, part)
         table = read_user_labels(source)
     if unknown := set(table["event_label"]) - {*CLASS_NAMES, ""}:
         raise InputError(
             f"{source}: {min(unknown)!r} is not one of DESED's classes, {', '.join(CLASS_NAMES)}"
         )
-    write_labels(labels, table)
+    return table[table["filename"].isin(layout.names(part))] if part == "real_strong" else table
 
 
-def desed_clips(settings: DesedCorpus, split: Split, clips: Path, rendered: Path | None = None) -> None:
-    """Check the audio of a split of DESED, list the usable clips, and say why each other one is missing."""
+def desed_labels(settings: DesedCorpus, split: Split, labels: Path, drawn: Path | None = None) -> None:
+    """Write the labels of every clip that a split of DESED should have. No audio is needed."""
     layout = Layout(settings)
-    audio = {path.name: path for path in visible(rendered, "*.wav")} if rendered else layout.audio(split)
-    names = list(audio) if rendered else clip_names(layout.labels(split))
+    write_labels(labels, pd.concat([_labels(layout, part, drawn) for part in layout.parts(split)]))
+
+
+def _checked_clips(
+    layout: Layout, part: Part, folder: Path, rendered: Path | None
+) -> list[tuple[str, Path, float]]:
+    """`folder` is the part's own under results/, where its missing clips are listed."""
+    audio = {path.name: path for path in visible(rendered, "*.wav")} if rendered else layout.audio(part)
+    names = list(audio) if rendered else layout.names(part)
     if not names:
-        raise InputError(
-            f"{layout.labels(split)}: is missing or names no clip. To fetch it, delete {clips.parent}."
-        )
-    unavailable = layout.unavailable(split)
-    refused = {clip.filename: clip for clip in read_missing(unavailable)}
+        raise InputError(f"{layout.labels(part)}: is missing or names no clip. To fetch it, delete {folder}.")
+    unavailable, minimum = layout.unavailable(part), layout.corpus.min_coverage
+    refused = read_missing(unavailable) | {
+        each.filename: Missing(each.filename, "rejected", f"{each.origin}: {each.fault}")
+        for each in read_arrivals(layout.arrivals(part))
+        if each.fault
+    }
 
     usable, missing = [], []
     for name in progress(names, "clips"):
@@ -157,18 +202,27 @@ def desed_clips(settings: DesedCorpus, split: Split, clips: Path, rendered: Path
             missing.append(Missing(name, "damaged", str(error)))
 
     # Not a declared output: Snakemake would delete it when it is needed most.
-    listing = clips.with_name("missing.tsv")
+    listing = folder / "missing.tsv"
     write_missing(listing, missing)
     causes = ", ".join(
         f"{count:,} {cause}" for cause, count in Counter(clip.cause for clip in missing).items()
     )
-    coverage = f"DESED's {split} split has {len(usable):,} of {len(names):,} clips ({causes}: see {listing})"
-    if len(usable) / len(names) < settings.min_coverage:
+    coverage = f"DESED's {part} split has {len(usable):,} of {len(names):,} clips ({causes}: see {listing})"
+    if len(usable) / len(names) < minimum:
         raise InputError(
-            f"{coverage}. That is under the minimum of {settings.min_coverage:.0%}. Name a copy that has "
-            f"more with `--config desed_root=DIR`, lower min_coverage, or delete {clips.parent} and "
-            f"{unavailable} to ask the site again."
+            f"{coverage}. That is under the minimum of {minimum:.0%}. Name a folder or an archive that has "
+            f"more with `--config clip_sources=PATH`, or lower min_coverage. To ask the site again, delete "
+            f"{folder}, {unavailable} and any damaged file."
         )
     if missing:
         log.warning(coverage)
+    return usable
+
+
+def desed_clips(settings: DesedCorpus, split: Split, clips: Path, rendered: Path | None = None) -> None:
+    """Check the audio of a split of DESED, list the usable clips, and say why each other one is missing."""
+    layout = Layout(settings)
+    usable = _checked_clips(layout, split, clips.parent, rendered)
+    for part in layout.parts(split)[1:]:
+        usable += _checked_clips(layout, part, clips.parent.parent / part, None)
     write_clips(clips, clip_table(usable))
