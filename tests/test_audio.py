@@ -2,6 +2,7 @@ import os
 import shutil
 from threading import Thread
 
+import av
 import numpy as np
 import pytest
 import soundfile
@@ -88,6 +89,15 @@ def test_a_hole_is_named_and_does_not_move_what_follows(tmp_path, name, codec, o
     patch(path, path.stat().st_size * 3 // 8, bytes(path.stat().st_size // 20))
     after = salvaged(path, "is damaged at [01]")[40000:]
     assert np.argmax(abs(after) > 0.15) == pytest.approx(8000, abs=100)
+
+
+@pytest.mark.parametrize(("name", "codec"), [("a.mp3", "libmp3lame"), ("a.aac", "aac"), ("a.flac", "flac")])
+def test_a_hole_at_the_very_start_is_named(tmp_path, name, codec):
+    path = encode(tmp_path / name, sound(44100), 44100, codec)
+    with av.open(path) as container:
+        first = next(container.demux()).pos
+    patch(path, first + 40, bytes(5000))
+    assert len(salvaged(path, "is damaged")) > 3 * 16000
 
 
 def test_an_ogg_file_with_a_bad_last_page_is_named(tmp_path):

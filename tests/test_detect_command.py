@@ -166,6 +166,12 @@ def test_a_path_through_a_link_and_up_is_the_systems():
     assert [row[0] for row in rows(detect("link/../a.wav", "a.wav").stdout)] == ["in/a.wav"]
 
 
+def test_a_class_keeps_its_own_threshold_in_either_order():
+    result = detect("in", "--threshold", "high=0.5", "--threshold", "1")
+    assert [row[3] for row in rows(result.stdout)] == ["high"]
+    assert detect("in", "--threshold", "high").exit_code == 2
+
+
 def test_a_channel_is_searched_alone():
     soundfile.write("two.wav", np.column_stack([tones(2, [(0, 1, name)]) for name in ("low", "high")]), 16000)
     assert [row[3] for row in rows(detect("two.wav", "--channel", "2").stdout)] == ["high"]
@@ -263,6 +269,8 @@ def test_each_format_opens_in_its_own_reader():
         ("in -o loop/out.tsv", "cannot be written"),
         ("in/a.wav --scores loop", "cannot be written"),
         ("in/a.wav --channel 2", "has no channel 2"),
+        ("in --threshold owl=0.5", "no class owl"),
+        ("in --threshold nan", "threshold"),
         ("in --device abacus", "no device abacus"),
         ("in --plot a.png", "name a folder"),
         ("in/a.wav --plot a.doc", ".png"),

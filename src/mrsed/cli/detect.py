@@ -10,6 +10,12 @@ import typer
 from mrsed.cli.imports import lasting_imports
 
 Model = Annotated[Path, typer.Argument(help="A detector: from `mrsed train`, or a system's detector.pt.")]
+Networks = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--network", metavar="MODULE:CLASS", help="Let the detector use this class of your own. Repeatable."
+    ),
+]
 Force = Annotated[
     bool, typer.Option("--force", help="Replace outputs that mrsed did not write, or that were edited since.")
 ]
@@ -20,6 +26,15 @@ class Format(StrEnum):
     AUDACITY = "audacity"
     RAVEN = "raven"
     JAMS = "jams"
+
+
+def _thresholds(texts: list[str]) -> list[float | dict[str, float]]:
+    """Those for every class come first, so that a class's own wins."""
+    parts = sorted((text.rpartition("=") for text in texts), key=lambda each: each[1])
+    try:
+        return [{name: float(value)} if named else float(value) for name, named, value in parts]
+    except ValueError:
+        raise typer.BadParameter("needs a number, as in 0.3 or Dog=0.3", param_hint="--threshold") from None
 
 
 def detect(
@@ -52,12 +67,19 @@ def detect(
         Path | None,
         typer.Option(metavar="DIR", help="Write each event as a WAV file, in a folder for its class."),
     ] = None,
+    threshold: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="[CLASS=]P", help="Replace the threshold of every class, or of one. Repeatable."
+        ),
+    ] = None,
     channel: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Search this channel alone; the first is 1.")
     ] = None,
     device: Annotated[
         str, typer.Option("--device", metavar="DEVICE", help="auto, cpu, cuda or cuda:N.")
     ] = "auto",
+    network: Networks = None,
     force: Force = False,
 ) -> None:
     """Find sound events in recordings of any length.
@@ -65,16 +87,19 @@ def detect(
     A bad file is named and does not stop the rest; the exit status is then 1.
     Ctrl-C keeps what was found, in NAME.incomplete.tsv for -o NAME.tsv.
     """
+    thresholds = _thresholds(threshold or [])
     with lasting_imports():
         from mrsed.core.progress import clock
         from mrsed.detector.destinations import Destinations
         from mrsed.detector.detector import Detector
         from mrsed.detector.recordings import STANDARD_STREAM, Recordings
         from mrsed.detector.search import Search
-        from mrsed.model.device import keep_freed_memory, named_device
+        from mrsed.model.device import keep_freed_memory
 
     keep_freed_memory()
-    detector, say = Detector.load(model, named_device(device)), partial(typer.echo, err=True)
+    detector, say = Detector.load(model, device, network or ()), partial(typer.echo, err=True)
+    for each in thresholds:
+        detector = detector.with_threshold(each)
     to = Destinations(None if output == STANDARD_STREAM else output, form.value, plot, scores, clips, force)
     with Recordings(audio, say) as recordings:
         if not recordings.paths:

@@ -1,6 +1,5 @@
 """Places FFmpeg's frames in time, and notices the losses that FFmpeg passes over."""
 
-import re
 from collections.abc import Iterator
 from itertools import chain
 from typing import Any
@@ -9,6 +8,7 @@ import av
 import numpy as np
 from av.container import InputContainer
 
+from mrsed.core.tracks.clockless import Clockless
 from mrsed.core.tracks.track import BLOCK_FRAMES, Block, Fault, Span
 
 _JITTER_SECONDS = 0.075  # of timestamps, which rounding and recorders' clocks explain
@@ -17,12 +17,10 @@ _PICTURE_SECONDS = 2  # the last one of a video may not state how long it lasts
 _MAX_GAP_SECONDS = 3600
 _RESYNC_BYTES = 60_000  # FFmpeg gives up after a hole this long, but goes on if asked again
 _OVERHEAD_BYTES = 100  # between consecutive packets
-_MAX_MP3_FRAME_BYTES = 1441
 _DECODER_OPTIONS = {
     "flac": {"err_detect": "crccheck+explode"},
     "alac": {"flags2": "skip_manual"},  # in CAF, FFmpeg would cut off padding that is not there
 }
-_ID3V2 = re.compile(rb"(?:TAG.{125})?ID3[\2-\4]\0.(....)", re.DOTALL)
 
 
 def _silence(seconds: float, like: av.AudioFrame) -> Iterator[Block]:
@@ -38,14 +36,11 @@ class Timeline:
     def __init__(self, container: InputContainer, span: Span) -> None:
         self._container, self._span, self._track = container, span, container.streams.audio[0]
         self._format = container.format.name.split(",")[0]
-        self._has_clock = self._format not in ("mp3", "aac") and (self._format, self._track.name[:3]) != (
-            "wav",
-            "mp3",
-        )
+        is_mp3_in_wav = self._format == "wav" and self._track.name.startswith("mp3")
+        self._clockless = Clockless(span) if self._format in ("mp3", "aac") or is_mp3_in_wav else None
         self._track.codec_context.options = {"threads": "1", **_DECODER_OPTIONS.get(self._track.name, {})}
         self._is_broken = False  # whether a packet since the last frame was bad
-        self._lost_bytes = 0  # since the last frame
-        self._packets, self._first_byte = 0, 0
+        self._has_skipped = False  # whether bytes since the last frame were in no packet
         self._reach = 0.0  # the time at which the latest packet of any track ends
         self._frames = self._decoded()
         self._next = next(self._frames, None)
@@ -59,7 +54,7 @@ class Timeline:
         if self._format == "flac" and self._track.duration and first:
             self._is_broken = True
             return 0
-        is_late = track_start > file_start + 0.001 or (self._is_broken and self._has_clock)
+        is_late = track_start > file_start + 0.001 or (self._is_broken and not self._clockless)
         return min(first, file_start) if is_late else first
 
     def seek(self, seconds: float) -> float:
@@ -67,7 +62,9 @@ class Timeline:
         if not self._next or seconds <= (self._next.time or 0) - self._origin:
             return 0
         self._container.seek(int((self._origin + seconds) * av.time_base))
-        self._frames, self._first_byte = self._decoded(), -1
+        if self._clockless:
+            self._clockless.lose_count()
+        self._frames = self._decoded()
         self._next = next(self._frames, None)
         self._seconds = (self._next.time or 0) - self._origin if self._next else seconds
         return self._seconds
@@ -81,48 +78,37 @@ class Timeline:
                 self._is_broken = True
 
     def _decoded(self) -> Iterator[av.AudioFrame]:
-        expected = tags_end = 0  # positions in the file
-        index, has_clock, is_alone = self._track.index, self._has_clock, len(self._container.streams) == 1
+        expected, index, is_alone = 0, self._track.index, len(self._container.streams) == 1
         for packet in self._demuxed():
-            position, size = packet.pos or 0, packet.size
-            if expected and position - expected > _OVERHEAD_BYTES:
-                self._lost_bytes += position - expected
-            expected = max(position, expected if has_clock else 0) + size
+            position = packet.pos or 0
+            self._has_skipped |= position - expected > _OVERHEAD_BYTES
+            expected = max(position, expected) + packet.size  # several packets may share a position
             if not is_alone and packet.pts is not None:
-                self._reach = max(
-                    self._reach, float((packet.pts + (packet.duration or 0)) * packet.time_base)
-                )
+                ends = (packet.pts + (packet.duration or 0)) * packet.time_base
+                self._reach = max(self._reach, float(ends))
             if packet.stream_index != index:
-                expected *= has_clock  # a cover picture lies elsewhere
                 continue
             try:
-                frames = packet.decode()
+                frames, is_decoded = packet.decode(), True
             except av.FFmpegError:
-                frames, self._is_broken = [], True
-            if not has_clock and size:
-                self._packets, self._first_byte = self._packets + 1, self._first_byte or position
-                # FFmpeg puts what is not audio at the start of the next packet.
-                if not frames or memoryview(packet)[0] != 0xFF:
-                    if tag := _ID3V2.match(bytes(packet)):
-                        length = sum(byte << 7 * place for place, byte in enumerate(reversed(tag[1])))
-                        tags_end = position + tag.end() + length
-                    if position < tags_end or bytes(packet).startswith((b"TAG", b"APETAGEX")):
-                        self._is_broken, frames = False, []
-                    elif self._is_broken or frames:
-                        self._is_broken, self._lost_bytes, frames = True, self._lost_bytes + size, []
-            yield from frames  # type: ignore[misc]
+                frames, is_decoded, self._is_broken = [], False, True
+            if not self._clockless or not packet.size or self._clockless.is_sound(packet, is_decoded):
+                yield from frames  # type: ignore[misc]
 
     def _gap_before(self, frame: av.AudioFrame) -> tuple[float, Fault | None]:
-        if not self._has_clock:
-            if not self._seconds or not (self._is_broken or self._lost_bytes):
-                return 0, None  # a capture of a broadcast may begin within a frame
-            gap = 8 * self._lost_bytes / (self._track.bit_rate or self._container.bit_rate or 128_000)
+        if self._clockless:
+            lost, self._clockless.lost_bytes = self._clockless.lost_bytes, 0
+            # A capture of a broadcast may begin within a frame.
+            if not lost or not (self._seconds or self._clockless.begins_with_frame):
+                return 0, None
+            self._clockless.lose_count()
+            gap = 8 * lost / (self._track.bit_rate or self._container.bit_rate or 128_000)
             return gap, Fault("is damaged", "the format has no clock, so later times may be wrong")
         gap = (frame.time or 0) - self._origin - self._seconds
         if not self._seconds and not self._is_broken:
             return gap, None
         # Only these can pause with nothing lost.
-        is_pause = self._format == "mov" or (self._format == "matroska" and not self._lost_bytes)
+        is_pause = self._format == "mov" or (self._format == "matroska" and not self._has_skipped)
         if self._is_broken or (gap > _JITTER_SECONDS and not is_pause):
             return gap, Fault("is damaged", f"{max(0, gap):.2f} s lost")
         return gap if gap > _JITTER_SECONDS else 0, None
@@ -131,15 +117,13 @@ class Timeline:
         """With silence for each gap, up to `end` seconds or just beyond."""
         if not self._next:
             return
-        is_intact = True
         for frame in chain([self._next], self._frames):
             gap, fault = self._gap_before(frame)
-            self._is_broken, self._lost_bytes = False, 0
+            self._is_broken = self._has_skipped = False
             if gap > _MAX_GAP_SECONDS:
                 self._origin += gap
                 gap, fault = 0, Fault("is damaged", f"its clock jumps by {gap:.0f} s, which times leave out")
             if fault:
-                is_intact = False
                 yield fault
             if gap > 0:
                 yield from _silence(gap, frame)
@@ -147,30 +131,17 @@ class Timeline:
             self._seconds += max(0, gap) + frame.samples / frame.sample_rate
             if self._seconds > end:
                 return
-        if (is_intact or self._has_clock) and (stated := self._length_not_reached()):
-            yield Fault("is truncated", f"it should last {stated:.1f} s")
-        elif self._is_broken and self._has_clock:
+        if self._is_short():
             yield Fault("is truncated")
 
-    def _length_not_reached(self) -> float:
-        """Of the formats that state their length, where the others only let FFmpeg estimate it."""
-        track, whole = self._track, (self._container.duration or 0) / av.time_base
-        if self._format == "mp3" and self._first_byte > 0:
-            with self._span.open() as file:  # the frame before the first that sounds may count them all
-                file.seek(start := max(0, self._first_byte - _MAX_MP3_FRAME_BYTES))
-                counted = re.search(
-                    rb"(?:(?:Xing|Info)\0\0\0[\1\3\5\7\t\13\r\17]|VBRI.{10})(....)",
-                    file.read(self._first_byte - start),
-                    re.DOTALL,
-                )
-            return whole if counted and self._packets < int.from_bytes(counted[1]) - 1 else 0
+    def _is_short(self) -> bool:
+        """Only some formats state their length; of the others, FFmpeg estimates it."""
+        if self._clockless:
+            return self._clockless.is_short
+        stated, reach = 0.0, self._seconds + _PADDING_SECONDS
         if self._format in ("mov", "flac", "wv"):
-            stated = float((track.duration or 0) * (track.time_base or 0))
-            return stated if self._seconds < stated - _PADDING_SECONDS else 0
-        if self._format == "matroska":
-            reach = max(
-                self._seconds + max(0, self._origin) + _PADDING_SECONDS,
-                self._reach + _PICTURE_SECONDS * bool(self._reach),
-            )
-            return whole if reach < whole else 0
-        return 0
+            stated = float((self._track.duration or 0) * (self._track.time_base or 0))
+        elif self._format == "matroska":  # which states only the length of its longest track
+            stated = (self._container.duration or 0) / av.time_base
+            reach = max(reach + max(0, self._origin), self._reach and self._reach + _PICTURE_SECONDS)
+        return self._is_broken or reach < stated
