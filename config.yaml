@@ -51,7 +51,7 @@ corpora:
     soundbank: results/soundbanks/demo
     evaluation_soundbank: results/soundbanks/demo-evaluation
     clip_seconds: 4
-    clips: {strong: 400, weak: 100, unlabelled: 100, validation: 200, evaluation: 100}
+    clips: {strong: 400, unlabelled: 100, validation: 200, evaluation: 100}
     scenes: {events: [1, 3], snr_db: [0, 20]}
   realbank:
     kind: soundbank
@@ -140,17 +140,22 @@ recipes:
       dropout: 0
       linear_deviation: 0.2
       batch_norm_momentum: 0.1
+      normalise_level: true
       bandwidth: 0.92
-    batch: {weak: 1, unlabelled: 1, strong: 4}
+    # In so short a training, weak clips make some seeds lose a class.
+    batch: {weak: 0, unlabelled: 1, strong: 4}
+    crop_seconds: 2.5
+    edge_weight: 5
+    optimiser: muon
     schedule: cosine
-    learning_rate: 3.0e-3
+    learning_rate: 1.5e-2
     epochs: 2
-    steps_per_epoch: 65
+    steps_per_epoch: 110
     ramp_epochs: 2
     teacher_decay: 0.9
-    training_share: 0.9
+    training_share: 1
 
-# Each resolution is also a system of one member.
+# Each resolution is also a model, and each model a system of one member.
 systems:
   3res: {members: [T++, BS, F++]}
   5res: {members: [T++, T+, BS, F+, F++]}

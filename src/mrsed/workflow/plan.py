@@ -96,10 +96,6 @@ class Member(NamedTuple):
     model: str
     replica: int  # from 1, among a system's repeats of that model
 
-    @property
-    def resolution(self) -> str:
-        return self.model
-
 
 def _require(name: str, known: Collection[str], where: str) -> None:
     if name not in known:
