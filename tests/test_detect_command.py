@@ -121,6 +121,20 @@ def test_a_command_replaces_its_own_outputs_until_one_is_edited():
     assert "low" in labels.read_text()
 
 
+@pytest.mark.parametrize(("version", "is_own"), [("0.2.0", True), ("0.3.0", False)])
+def test_a_detector_from_before_checksums_were_kept_is_ours(version, is_own):
+    detector = tone_detector()
+    detector.provenance = {"members": [{"versions": {"mrsed": version}}]}
+    detector.save("early.pt")
+    assert is_own_output(Path("early.pt")) == is_own
+
+
+def test_export_keeps_a_file_that_is_not_its_own():
+    result = CliRunner().invoke(app, ["export", "tones.pt", "-o", "in/notes.txt"])
+    assert (result.exit_code, Path("in/notes.txt").read_text()) == (1, "not audio")
+    assert "--force" in result.stderr
+
+
 def while_reading(monkeypatch, action):
     """Do something once the first two and a half seconds of in/site/b.m4a have been read."""
     stream_audio = recordings.stream_audio

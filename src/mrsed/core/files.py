@@ -17,11 +17,14 @@ def _partial_prefix(path: Path) -> str:
     return f".partial-{zlib.crc32(os.fsencode(path.stem)):08x}-"
 
 
-def _lack_of_room(error: BaseException | None) -> OSError | None:
-    """Libraries often raise an error of their own while they handle the system's."""
-    if error is None or (isinstance(error, OSError) and error.errno in _NO_ROOM):
-        return error
-    return _lack_of_room(error.__context__)
+def _lack_of_room(error: BaseException | None) -> int | None:
+    """The system's code for it. PyTorch raises its own error over the system's, and HDF5 only quotes it."""
+    if error is None:
+        return None
+    codes = (
+        code for code in _NO_ROOM if getattr(error, "errno", 0) == code or f"errno = {code}," in str(error)
+    )
+    return next(codes, None) or _lack_of_room(error.__context__)
 
 
 @contextmanager
@@ -35,8 +38,8 @@ def atomic(path: Path) -> Iterator[Path]:
             os.fsync(file.fileno())
         partial.replace(path)
     except Exception as error:
-        if (full := _lack_of_room(error)) and full.errno:
-            raise OSError(full.errno, os.strerror(full.errno), str(path)) from None
+        if code := _lack_of_room(error):
+            raise OSError(code, os.strerror(code), str(path)) from None
         raise
     finally:
         partial.unlink(missing_ok=True)
