@@ -32,12 +32,24 @@ CASES = {
     "long recordings": {"clips": 3, "seconds": 400, "events": 150, "uneven": True, "levels": 200},
     "frames longer than segments": {"frame": 1.5, "seconds": 60, "uneven": True},
     "crowded": {"events": 12, "classes": 2},
+    "scores end before the audio": {"audio": 1.1},
+    "scores run past the audio": {"audio": 0.7, "uneven": True},
 }
 SEEDS = range(3)
 
 
 def case(
-    seed, clips=60, seconds=20, classes=4, events=4, frame=0.064, uneven=False, levels=0, decimals=3, noise=1
+    seed,
+    clips=60,
+    seconds=20,
+    classes=4,
+    events=4,
+    frame=0.064,
+    uneven=False,
+    levels=0,
+    decimals=3,
+    noise=1,
+    audio=1,
 ):
     """A reference, scores and durations. Events overlap, within a class too, and some clips are empty."""
     random = np.random.RandomState(seed)  # whose streams NumPy never changes
@@ -48,13 +60,13 @@ def case(
         edges = np.append(0, np.cumsum(frame * random.uniform(1 - 0.8 * uneven, 1 + 0.8 * uneven, count)))
         edges = edges.round(9 if uneven else 6)
         filename, centres = f"clip{clip}", (edges[:-1] + edges[1:]) / 2
-        durations[filename] = edges[-1]
+        durations[filename] = length = round(edges[-1] * audio, 9)
         drift = random.normal(0, noise, (count + 8, classes)).cumsum(0)
         logits = (drift[8:] - drift[:-8]) / 4 + random.normal(-3, 0.3, (count, classes))
         rows.append((filename, None, None, ""))
         for _ in range(random.poisson(events) * (clip % 7 != 6)):
-            onset, label = round(random.uniform(0, edges[-1] - 0.5), decimals), random.randint(classes)
-            offset = min(round(onset + 0.2 + random.exponential(1.5), decimals), edges[-1])
+            onset, label = round(random.uniform(0, length - 0.5), decimals), random.randint(classes)
+            offset = min(round(onset + 0.2 + random.exponential(1.5), decimals), length)
             if any(row[0] == filename and (row[2] == onset or row[1] == offset) for row in rows[-99:]):
                 continue  # sed_scores_eval refuses events that touch
             rows.append((filename, onset, offset, names[label]))

@@ -42,7 +42,7 @@ def _partial_auc(scores: Floats, is_positive: npt.NDArray[np.bool_]) -> float:
 
 def partial_aucs(reference: Labels, scores: TimedScores, durations: Mapping[str, float]) -> PartialAucs:
     """A segment counts if an event or an annotated span touches it."""
-    truth = Truth(reference, {name: durations[name] for name in scores.filenames}, decimals=EXACT_DECIMALS)
+    truth = Truth(reference, {name: durations[name] for name in scores.filenames})
     counts = np.ceil(_segments(truth.durations)).astype(np.int64)
     before, total = np.cumsum(counts) - counts, counts.sum()
 

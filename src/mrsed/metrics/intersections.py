@@ -15,7 +15,7 @@ from scipy.sparse import csr_array
 from mrsed.core.events import IndexedEvents, Labels, split_unsure, timed_events
 from mrsed.errors import InputError
 from mrsed.metrics.intervals import Floats, Indices, Intervals, timeline
-from mrsed.metrics.settings import Criteria
+from mrsed.metrics.settings import EXACT_DECIMALS, Criteria
 from mrsed.metrics.sweeps import Sweep
 from mrsed.metrics.unannotated import Unannotated
 
@@ -49,11 +49,11 @@ class _Cover:
         only event counts once; and the share of it that is covered. The events between lie wholly inside it.
         """
         rows = np.flatnonzero(self.counts[found.group])
-        group, start, end = (each[rows] for each in found)
+        group, start, end = found.group[rows], found.start[rows], found.end[rows]
         first = self._ends.searchsorted(timeline(group, start), "right")
         last = self._starts.searchsorted(timeline(group, end)) - 1
         meets = first <= last
-        rows, first, last, start, end = (each[meets] for each in (rows, first, last, start, end))
+        rows, first, last, start, end = rows[meets], first[meets], last[meets], start[meets], end[meets]
         outer = np.stack([first, last])
         seconds = np.minimum(end, self.events.end[outer]) - np.maximum(start, self.events.start[outer])
         seconds[1, first == last] = 0
@@ -64,14 +64,13 @@ class _Cover:
 class Truth:
     """A reference, by the classes that it has. `durations` holds the seconds of every scored recording."""
 
-    def __init__(
-        self, reference: Labels, durations: Mapping[str, float], decimals: int | None = None
-    ) -> None:
-        """Seconds are rounded to `decimals`, if given, before they are held against a criterion.
+    def __init__(self, reference: Labels, durations: Mapping[str, float], *, exact: bool = False) -> None:
+        """Published figures of the two kinds follow different conventions, and each is kept.
 
-        sed_scores_eval rounds and psds_eval does not, which matters for an intersection exactly on one.
+        `exact` PSDS rounds seconds before it holds them against a criterion, and counts false positives that
+        start after the audio's end, as sed_scores_eval does. Thresholded PSDS does neither, like psds_eval.
         """
-        self.filenames, self._decimals = list(durations), decimals
+        self.filenames, self._exact = list(durations), exact
         self.durations = np.array(list(durations.values()), float)
         table = timed_events(split_unsure(reference)[0])
         names = sorted(table["event_label"].unique())
@@ -99,9 +98,9 @@ class Truth:
         return Intervals(spans.recording, spans.onset, spans.offset)
 
     def _reaches(self, share: Floats, seconds: Floats, least: float) -> npt.NDArray[np.bool_]:
-        if self._decimals is None:
+        if not self._exact:
             return share >= least
-        return (share * seconds).round(self._decimals) >= (least * seconds).round(self._decimals)
+        return (share * seconds).round(EXACT_DECIMALS) >= (least * seconds).round(EXACT_DECIMALS)
 
     def _completions(
         self, cover: _Cover, event: Indices, seconds: Floats, stages: Floats, least: float
@@ -128,7 +127,10 @@ class Truth:
             events = IndexedEvents(group, np.full(len(group), label), start, end)
             sweep = sweep.keeping(np.flatnonzero(self.unannotated.is_scored(events)))
         found, cover, moments = sweep.detections, self.covers[label], len(sweep.stage)
-        lengths = found.end - found.start
+        lengths, is_counted = (
+            found.end - found.start,
+            self._exact | (found.start < self.durations[found.group]),
+        )
         meeting, outer, seconds, share = cover.meet(found)
         others = {other: each.meet(found)[::3] for other, each in enumerate(self.covers) if each is not cover}
 
@@ -152,7 +154,7 @@ class Truth:
             changes = [
                 (TRUE, ends),
                 (TRUE, net(relevant, np.maximum(last - first - 1, 0))),
-                (FALSE, net(np.flatnonzero(is_false & (found.start < self.durations[found.group])))),
+                (FALSE, net(np.flatnonzero(is_false & is_counted))),
             ]
             for other, (rows, shares) in others.items():
                 crosses = is_false[rows] & self._reaches(shares, lengths[rows], criteria.cttc_threshold)

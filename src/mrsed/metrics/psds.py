@@ -15,7 +15,6 @@ from mrsed.metrics.intersections import CROSS, FALSE, TRUE, Truth
 from mrsed.metrics.intervals import Floats
 from mrsed.metrics.score_files import TimedScores
 from mrsed.metrics.settings import (
-    EXACT_DECIMALS,
     INTERSECTION_CRITERIA,
     MAX_FALSE_POSITIVES_PER_HOUR,
     PSDS_SETTINGS,
@@ -123,7 +122,7 @@ def psds_scores(
 
 def exact_psds(reference: Labels, scores: TimedScores, durations: Mapping[str, float]) -> dict[str, Psds]:
     """PSDS over every threshold."""
-    truth = Truth(reference, {name: durations[name] for name in scores.filenames}, decimals=EXACT_DECIMALS)
+    truth = Truth(reference, {name: durations[name] for name in scores.filenames}, exact=True)
     return PsdsCounts(
         truth, lambda label: every_threshold(scores.frames, scores.of_class(truth.classes[label]))
     ).scores()

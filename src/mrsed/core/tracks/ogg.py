@@ -46,7 +46,9 @@ def _damage(span: Span) -> Fault | None:
             if not (head.startswith(_PAGE_START) and _is_whole(page)):
                 if left <= _HEAD_BYTES + head[-1] + sum(sizes):
                     return Fault("is truncated")
-                return Fault("is damaged before its end", f"from byte {span.end - left}, so times may be early")
+                return Fault(
+                    "is damaged before its end", f"from byte {span.end - left}, so times may be early"
+                )
     return None
 
 

@@ -53,7 +53,7 @@ def f1_by_threshold(sources: Sources) -> Drawing:
                     panel.axvline(_best_threshold(f1), color="C2", linestyle="--", label="best on evaluation")
 
     for panel, rule in zip(axes, rules, strict=True):
-        panel.axvline(rule.threshold, color="C0", linewidth=1, label="chosen")
+        panel.axvline(rule.threshold, color="C3", linewidth=1, label="chosen")
         panel.axvline(_DEFAULT, color="0.5", linestyle=":", label="default")
         panel.set(xlim=(0, 1), ylim=(0, 102))
     figure.supxlabel("Threshold")

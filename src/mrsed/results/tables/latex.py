@@ -23,6 +23,7 @@ _ESCAPES = str.maketrans(
         "`": r"\textasciigrave{}",
     }
 )
+_WIDE_CHARACTERS = 80
 _LIGATURE = re.compile(r"([-',])(?=\1)")
 
 
@@ -46,7 +47,10 @@ def latex(path: Path) -> str:
         first = cells.index.name.capitalize()
         header = " & ".join(map(_text, [first, *map(spelt_out, cells)]))
         rows = [" & ".join([_text(name), *map(_number, row)]) for name, *row in cells.itertuples()]
+        if sum(max(map(len, [name, *column])) + 2 for name, column in cells.items()) > _WIDE_CHARACTERS:
+            lines.append(r"\footnotesize\setlength{\tabcolsep}{3pt}")
         lines += [
+            r"\smallskip",
             rf"\begin{{tabular}}{{l{'r' * len(cells.columns)}}}",
             r"\toprule",
             rf"{header} \\",
