@@ -6,7 +6,7 @@ cross-trigger on each other class that covers enough of it.
 """
 
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
@@ -21,6 +21,8 @@ from mrsed.metrics.unannotated import Unannotated
 
 TRUE, FALSE, CROSS = range(3)  # kinds of count; a cross-trigger's is CROSS plus the other class's label
 _WHOLE = 2.0**62  # shares are added and taken away as integers, in which no error builds up
+
+_Changes: TypeAlias = tuple[Indices, Floats, npt.NDArray[Any]]  # the recording, stage and amount of each
 
 
 class Tally(NamedTuple):
@@ -104,8 +106,8 @@ class Truth:
 
     def _completions(
         self, cover: _Cover, event: Indices, seconds: Floats, stages: Floats, least: float
-    ) -> tuple[Indices, Floats, Indices]:
-        """The recording, stage and sign of each change in which events are covered enough.
+    ) -> _Changes:
+        """The changes in the number of events that are covered enough.
 
         An `event` gains those `seconds` at the first of two `stages`, and loses them at the second.
         """
@@ -134,7 +136,7 @@ class Truth:
         meeting, outer, seconds, share = cover.meet(found)
         others = {other: each.meet(found)[::3] for other, each in enumerate(self.covers) if each is not cover}
 
-        def net(rows: Indices, amounts: Indices | None = None) -> tuple[Indices, Floats, Indices]:
+        def net(rows: Indices, amounts: Indices | None = None) -> _Changes:
             """Most changes cancel, as when a false positive gives way to a longer one."""
             gained, lost = (np.bincount(each[rows], amounts, moments) for each in (sweep.first, sweep.stop))
             changed = np.flatnonzero(gained != lost)
@@ -162,7 +164,7 @@ class Truth:
             tallies[criteria] = self._tally(changes)
         return tallies
 
-    def _tally(self, changes: list[tuple[int, tuple[Indices, Floats, Indices]]]) -> Tally:
+    def _tally(self, changes: list[tuple[int, _Changes]]) -> Tally:
         kinds, parts = zip(*changes, strict=True)
         recording, stage, change = map(np.concatenate, zip(*parts, strict=True))
         kind = np.repeat(kinds, [len(part[0]) for part in parts])

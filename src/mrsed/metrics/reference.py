@@ -1,41 +1,130 @@
-"""The labels that a system of the workflow is scored against."""
+"""A user's reference labels, and the other files of an evaluation in its terms."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-import pandas as pd
+from mrsed.core.events import UNSURE, Events, Labels, split_unsure, timed_events
+from mrsed.errors import InputError, some
+from mrsed.labels.classes import class_spellings
+from mrsed.labels.combined import ONLY_CLASS, Combined, combine, require_hard
+from mrsed.labels.label_file import LabelFile
+from mrsed.labels.names import Recordings
+from mrsed.labels.reader import read_durations, read_label_files
 
-from mrsed.core.events import COLUMNS, UNSURE, Events, IndexedEvents, Labels, read_labels, timed_events
-from mrsed.core.manifest import read_clips
-from mrsed.metrics.intervals import Intervals
-from mrsed.metrics.unannotated import annotated_only
-
-LEAST_CERTAINTY = 0.5
-
-
-def hardened(labels: Labels) -> Labels:
-    """Soft labels as events: the rows that are certain enough, joined where they touch or overlap."""
-    if "certainty" not in labels:
-        return labels
-    is_soft = labels["certainty"].notna() & ~labels["event_label"].str.startswith(UNSURE)
-    is_certain, is_timed = is_soft & (labels["certainty"] >= LEAST_CERTAINTY), labels["onset"].notna()
-    filenames, classes = (list(labels[column].unique()) for column in ("filename", "event_label"))
-    rows = IndexedEvents.from_table(labels[is_certain], filenames, classes)
-    group, ends = rows.recording * len(classes) + rows.label, np.nextafter(rows.offset, np.inf)
-    group, onset, ends = Intervals(group, rows.onset, ends).merged()
-    events = IndexedEvents(group // len(classes), group % len(classes), onset, np.nextafter(ends, -np.inf))
-    kept = pd.concat([events.to_table(filenames, classes), labels[~is_soft | (is_certain & ~is_timed)]])
-    emptied = labels[~labels["filename"].isin(kept["filename"])].drop_duplicates("filename")
-    emptied = emptied.assign(onset=np.nan, offset=np.nan, event_label="")
-    return pd.concat([kept, emptied], ignore_index=True)[COLUMNS]
+_SLACK_SECONDS = 1.0  # a clip may have been cut a little short since it was labelled
+_PADDED_SECONDS = 10.0  # DCASE's systems pad shorter clips to this, and report events in the padding
 
 
-def scored_events(labels: Labels) -> Events:
-    """The timed events, less those that lie mostly in unannotated spans."""
-    return timed_events(annotated_only(labels, labels[:0])[0])
+class Reference:
+    """The recordings that are scored are those of the reference. `notes` says how files were understood."""
+
+    def __init__(self, path: Path, durations_path: Path | None) -> None:
+        self.path = path
+        self.notes: list[str] = []
+        self._files = read_label_files(path, self.notes)
+        for file in self._files:
+            if file.detector:
+                self.notes.append(
+                    f"{path}: the reference holds {file.detector}'s detections, with no verdicts"
+                )
+            else:
+                require_hard(file)
+        combined = self._combine(self._files, path)
+        self.labels, self._has_classes = combined.labels, combined.has_classes
+        self.recordings = list(dict.fromkeys(name for file in self._files for name in file.recordings()))
+        self._known = Recordings(self.recordings, str(path))
+        if not self.classes:
+            raise InputError(f"{path}: holds no events to score against")
+        self.durations = self._read_durations(durations_path) if durations_path else {}
+        self._require_within_recordings(self.events, path, shortest=0)
+
+    @property
+    def events(self) -> Events:
+        return timed_events(split_unsure(self.labels)[0])
+
+    @property
+    def classes(self) -> list[str]:
+        return sorted(self.events["event_label"].unique())
+
+    def read_estimates(self, paths: Sequence[Path]) -> list[Events]:
+        """Both sides are left with only what both can say: no classes, or no offsets, if either has none."""
+        estimates = []
+        classes = {name.removeprefix(UNSURE).strip() for name in self.labels["event_label"].unique()} - {""}
+        new_classes: set[str] = set()
+        has_classes = self._has_classes
+        for path in paths:
+            combined = self._combine(self._read_matched(path), path)
+            events = timed_events(split_unsure(combined.labels)[0])
+            self._require_within_recordings(events, path, shortest=_PADDED_SECONDS)
+            spelt = class_spellings(events["event_label"].unique(), self.notes, classes | new_classes)
+            new_classes |= set(spelt.values()) - classes
+            estimates.append(events.assign(event_label=events["event_label"].map(spelt).astype(str)))
+            has_classes &= combined.has_classes or events.empty
+        if not has_classes:
+            self.notes.append("one side or both name no class, so only the events' times are scored")
+            self.labels, *estimates = map(_without_classes, (self.labels, *estimates))
+        elif new_classes:  # where only some classes were reviewed, these were not
+            self.labels = combine(self._files, classes | new_classes).labels
+
+        events = self.events
+        longest = (events["offset"] - events["onset"]).groupby(events["event_label"]).max()
+        if instants := list(longest.index[longest == 0]):
+            self.notes.append(f"the reference gives {some(instants)} no length, so only onsets are scored")
+            for table in estimates:
+                table["offset"] = table["offset"].mask(table["event_label"].isin(instants), table["onset"])
+        return estimates
+
+    def _combine(self, files: Sequence[LabelFile], path: Path) -> Combined:
+        combined = combine(files)
+        self.notes += combined.notes
+        untimed = split_unsure(combined.labels[combined.labels["onset"].isna()])[0]
+        if len(tags := untimed[untimed["event_label"] != ""]):
+            name, label = tags.iloc[0][["filename", "event_label"]]
+            raise InputError(f"{path}: {label!r} in {name!r} has no onset and offset, so it cannot be scored")
+        return combined
+
+    def _read_matched(self, path: Path) -> list[LabelFile]:
+        files = read_label_files(path, self.notes)
+        both = (*self._files, *files)
+        if not any(file.names_recordings for file in both):
+            # Nothing but the files' own names says that each describes one recording.
+            doubtful = next((file for file in both if file.unread_column), None)
+            if doubtful and not self.durations:
+                raise InputError(
+                    f"{doubtful.path}: has no column of file names. If {doubtful.unread_column!r} tells "
+                    "recordings apart, name it filename; if it does not, remove it or add --durations"
+                )
+            if not (self.path.is_dir() or path.is_dir()):
+                names = files[0].recordings()
+                if names != self.recordings:
+                    self.notes.append(
+                        "the files name no recording, so they are taken to describe the same one"
+                    )
+                return [files[0].renamed({names[0]: self.recordings[0]})]
+        return self._known.match_files(files)
+
+    def _read_durations(self, path: Path) -> dict[str, float]:
+        durations = read_durations(path)
+        names = Recordings(durations, str(path)).match(self.recordings, self.path)
+        if unused := len(durations) - len(names):
+            self.notes.append(
+                f"{path}: recordings that the reference lacks are not scored ({unused} of them)"
+            )
+        return {recording: durations[name] for recording, name in names.items()}
+
+    def _require_within_recordings(self, events: Events, path: Path, shortest: float) -> None:
+        if not self.durations:
+            return
+        ends = events["filename"].map(self.durations).astype(float).clip(lower=shortest) + _SLACK_SECONDS
+        if len(late := events[events["onset"] > ends]):
+            name, onset, _, label = late.iloc[0]
+            raise InputError(
+                f"{path}: {label!r} begins at {onset:g} s of {name}, which lasts {self.durations[name]:g} s; "
+                "times must be seconds from the start of each recording"
+            )
 
 
-def read_reference(labels: Path, clips: Path) -> Labels:
-    """Without the clips whose audio is missing, whose events would count as missed."""
-    table = hardened(read_labels(labels))
-    return table[table["filename"].isin(read_clips(clips)["filename"])].reset_index(drop=True)
+def _without_classes(labels: Labels) -> Labels:
+    names = labels["event_label"]
+    plain = names.mask(names != "", ONLY_CLASS).mask(names.str.startswith(UNSURE), UNSURE)
+    return labels.assign(event_label=plain).drop_duplicates()

@@ -23,7 +23,8 @@ class Sweep(NamedTuple):
     stage: Floats
 
     def keeping(self, rows: Indices) -> "Sweep":
-        detections = Intervals(*(each[rows] for each in self.detections))
+        group, start, end = self.detections
+        detections = Intervals(group[rows], start[rows], end[rows])
         return self._replace(detections=detections, first=self.first[rows], stop=self.stop[rows])
 
 

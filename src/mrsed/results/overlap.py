@@ -5,7 +5,7 @@ import pandas as pd
 
 from mrsed.core.events import Events, Labels
 from mrsed.metrics.intervals import overlapping_runs, timeline
-from mrsed.metrics.reference import scored_events
+from mrsed.metrics.scored_labels import scored_events
 
 _TOUCHING = 1e-7  # seconds
 

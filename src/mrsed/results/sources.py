@@ -14,7 +14,7 @@ from mrsed.core.events import Events, Labels, read_labels
 from mrsed.core.files import read_json
 from mrsed.core.manifest import Clips, read_clips
 from mrsed.corpora.settings import SPLITS, About
-from mrsed.metrics.reference import hardened, read_reference, scored_events
+from mrsed.metrics.scored_labels import hardened, read_reference, scored_events
 from mrsed.metrics.settings import evaluator_settings
 from mrsed.results.sidecar import Coverage, Sidecar
 from mrsed.results.subject import Subject

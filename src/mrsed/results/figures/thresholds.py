@@ -7,7 +7,7 @@ from mrsed.decoding.median import MedianRule
 from mrsed.decoding.settings import THRESHOLDS, Decoder
 from mrsed.decoding.tuning import threshold_sweep
 from mrsed.metrics.intervals import Floats
-from mrsed.metrics.reference import scored_events
+from mrsed.metrics.scored_labels import scored_events
 from mrsed.metrics.settings import MAX_FALSE_POSITIVES_PER_HOUR, PSDS_SETTINGS
 from mrsed.results.catalogue import Result
 from mrsed.results.figures.drawing import Drawing, add_legend, panels

@@ -16,8 +16,8 @@ from mrsed.metrics.auc import partial_aucs
 from mrsed.metrics.f1 import event_scores
 from mrsed.metrics.intersections import Truth
 from mrsed.metrics.psds import PsdsCounts, exact_psds
-from mrsed.metrics.reference import read_reference
 from mrsed.metrics.score_files import TimedScores, score_file, write_score_file
+from mrsed.metrics.scored_labels import read_reference
 from mrsed.metrics.unannotated import annotated_only
 from mrsed.results.overlap import overlap_subsets
 
