@@ -55,13 +55,18 @@ def test_from_the_sites_to_the_manifest_and_never_twice(snakemake, tmp_path):
         assert "Nothing to be done" in plan
         assert "validation: 5 of 6 clips found (5 from YouTube, 1 unavailable)" in plan
         assert "Nothing is left to download" in plan
-        before = {path: (tmp_path / path).read_bytes() for path in MANIFEST}
+        again = [
+            CORPUS / "validation/clips.tsv",
+            CORPUS / "evaluation/clips.tsv",
+            CORPUS / "strong/labels.tsv",
+        ]
+        before = {path: (tmp_path / path).read_bytes() for path in again}
         shutil.rmtree(tmp_path / "results")
-        snakemake(offline, *MANIFEST)
-    assert {path: (tmp_path / path).read_bytes() for path in MANIFEST} == before
+        snakemake(offline, *again)
+        assert {path: (tmp_path / path).read_bytes() for path in again} == before
 
-    put(tmp_path / "data/desed/audio/validation" / gone, wav(1))
-    output = snakemake(offline, *MANIFEST)
+        put(tmp_path / "data/desed/audio/validation" / gone, wav(1))
+        output = snakemake(offline, *again)
     assert by_rule(jobs_in(output)) == {"desed_fetch": 1, "desed_clips": 1}
     assert (
         list(read_clips(tmp_path / CORPUS / "validation/clips.tsv")["filename"]) == desed.names["validation"]

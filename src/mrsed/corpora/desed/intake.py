@@ -2,16 +2,21 @@
 
 import logging
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from mrsed.core.audio import Samples, checked_duration, read_audio, read_header, write_audio
+from mrsed.core.files import write_text
 from mrsed.core.progress import progress
 from mrsed.corpora.desed.archives import members, read_member
+from mrsed.corpora.desed.download import Unreachable, site_lock
 from mrsed.corpora.desed.layout import Layout, Part, span_of
 from mrsed.corpora.desed.records import Arrival, record_arrival
 from mrsed.corpora.desed.sources import Offer
+from mrsed.corpora.desed.stock import Stock
+from mrsed.corpora.desed.zenodo import fetch_list
 from mrsed.errors import InputError
 
 # A clip that ends with its video is up to a second short: about 100 of DESED's validation clips are.
@@ -48,7 +53,7 @@ def _unpacked(file: Path, offers: list[Offer], scratch: Path) -> Iterator[tuple[
             return
 
 
-def take_offers(layout: Layout, part: Part, offers: list[Offer]) -> None:
+def _take_offers(layout: Layout, part: Part, offers: list[Offer]) -> None:
     """The first offer of each clip that passes is taken. Any that fails before it is named and recorded."""
     taken: set[str] = set()
 
@@ -77,3 +82,14 @@ def take_offers(layout: Layout, part: Part, offers: list[Offer]) -> None:
                 write_audio(layout.stored_audio(part) / offer.clip, samples, rate, "PCM_16")
                 taken.add(offer.clip)
     log.info("Took %s %s clips from clip_sources", f"{len(taken):,}", part)
+
+
+def take_from_sources(layout: Layout, part: Part, intake_key: str) -> None:
+    """The split's first job takes all that is offered, so that no archive is read once for each shard."""
+    for other in layout.video_parts:
+        with suppress(Unreachable):  # with every list at hand, a source is surveyed only once
+            fetch_list(layout, other)
+    with site_lock(layout, "sources"):
+        if offers := Stock(layout, part).offers:
+            write_text(layout.intake_key(part), intake_key)
+            _take_offers(layout, part, offers)

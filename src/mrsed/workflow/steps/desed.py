@@ -2,18 +2,17 @@
 
 import logging
 from collections import Counter
-from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
 
 from mrsed.core.audio import checked_duration, write_audio
 from mrsed.core.events import Labels, label_table, write_labels
-from mrsed.core.files import read_json, write_json, write_text
+from mrsed.core.files import read_json, write_json
 from mrsed.core.manifest import clip_table, write_clips
 from mrsed.core.progress import progress
-from mrsed.corpora.desed.download import Unreachable, fetch_metadata, site_lock
-from mrsed.corpora.desed.intake import take_offers
+from mrsed.corpora.desed.download import Unreachable, fetch_metadata
+from mrsed.corpora.desed.intake import take_from_sources
 from mrsed.corpora.desed.layout import CLASS_NAMES, SOUNDS, Ingredient, Layout, Part, visible
 from mrsed.corpora.desed.records import Missing, read_arrivals, read_missing, write_missing
 from mrsed.corpora.desed.settings import DesedCorpus, Drawn
@@ -32,23 +31,12 @@ NAME = "event_occurences/event_occurences_train.json"
 log = logging.getLogger(__name__)
 
 
-def _take_from_sources(layout: Layout, part: Part, intake_key: str) -> None:
-    """The split's first job takes all that is offered, so that no archive is read once for each shard."""
-    for other in layout.video_parts:
-        with suppress(Unreachable):  # with every list at hand, a source is surveyed only once
-            fetch_list(layout, other)
-    with site_lock(layout, "sources"):
-        if offers := Stock(layout, part).offers:
-            write_text(layout.intake_key(part), intake_key)
-            take_offers(layout, part, offers)
-
-
 def desed_fetch(settings: DesedCorpus, split: Part, shard: int, intake_key: str = "") -> None:
     """Get one shard of the clips that the copy and the store lack: from the clip sources, then the site."""
     layout = Layout(settings)
     fetch_list(layout, split)
     if settings.clip_sources and split != "evaluation":
-        _take_from_sources(layout, split, intake_key)
+        take_from_sources(layout, split, intake_key)
     stock = Stock(layout, split)
     stock.require_hope()
     if not stock.asks_site:
