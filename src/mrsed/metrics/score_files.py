@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import itemgetter
 from pathlib import Path, PurePath
 from typing import Self
 
@@ -83,7 +84,7 @@ def _sheet(path: Path) -> tuple[Sheet, int]:
     raise InputError(f"{path}: has no header of frame scores, which is onset, offset and then the classes")
 
 
-def _numbers(sheet: Sheet, cells: list[str]) -> list[float]:
+def _numbers(sheet: Sheet, cells: Sequence[str]) -> list[float]:
     try:
         return list(map(float, cells))
     except ValueError:
@@ -105,12 +106,12 @@ def _read_score_file(path: Path, classes: Sequence[str], notes: list[str]) -> tu
             raise sheet.error(
                 f"needs one column for the class {name!r}, and has {some(map(repr, names), 12)}"
             )
-    rows = {}
+    wanted, rows = itemgetter(first, first + 1, *(first + 2 + names.index(name) for name in classes)), {}
     for cells in sheet.rows():
-        rows[sheet.line] = _numbers(sheet, cells[first:])
+        rows[sheet.line] = _numbers(sheet, wanted(cells))
     if not rows:
         raise InputError(f"{path}: has no frames")
-    table = np.array(list(rows.values()))[:, [0, 1, *(2 + names.index(name) for name in classes)]]
+    table = np.array(list(rows.values()))
     onset, offset = table[:, :2].T
     edges = np.append(onset, offset[-1])
     faults = {
