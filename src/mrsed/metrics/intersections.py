@@ -129,12 +129,11 @@ class Truth:
             events = IndexedEvents(group, np.full(len(group), label), start, end)
             sweep = sweep.keeping(np.flatnonzero(self.unannotated.is_scored(events)))
         found, cover, moments = sweep.detections, self.covers[label], len(sweep.stage)
-        lengths, is_counted = (
-            found.end - found.start,
-            self._exact | (found.start < self.durations[found.group]),
-        )
+        lengths = found.end - found.start
+        is_counted = self._exact | (found.start < self.durations[found.group])
         meeting, outer, seconds, share = cover.meet(found)
-        others = {other: each.meet(found)[::3] for other, each in enumerate(self.covers) if each is not cover}
+        meetings = ((other, each.meet(found)) for other, each in enumerate(self.covers) if other != label)
+        others = [(other, rows, shares) for other, (rows, _, _, shares) in meetings if len(rows)]
 
         def net(rows: Indices, amounts: Indices | None = None) -> _Changes:
             """Most changes cancel, as when a false positive gives way to a longer one."""
@@ -146,6 +145,7 @@ class Truth:
         for criteria in all_criteria:
             passes = self._reaches(share, lengths[meeting], criteria.dtc_threshold)
             relevant, (first, last) = meeting[passes], outer[:, passes]
+            # Only the events at a detection's two ends can be covered in part, or by other detections too.
             side, pair = np.nonzero(seconds * passes)
             stages = sweep.stage[np.stack([sweep.first[meeting[pair]], sweep.stop[meeting[pair]]])]
             ends = self._completions(
@@ -158,7 +158,7 @@ class Truth:
                 (TRUE, net(relevant, np.maximum(last - first - 1, 0))),
                 (FALSE, net(np.flatnonzero(is_false & is_counted))),
             ]
-            for other, (rows, shares) in others.items():
+            for other, rows, shares in others:
                 crosses = is_false[rows] & self._reaches(shares, lengths[rows], criteria.cttc_threshold)
                 changes.append((CROSS + other, net(rows[crosses])))
             tallies[criteria] = self._tally(changes)
