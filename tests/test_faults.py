@@ -11,11 +11,13 @@ import numpy as np
 import pytest
 import torch
 from kills import build_under_fire, kill, wait_for
-from workflows import MODEL, TABLE, Folder, small_config, step_command
+from workflows import MODEL, PROJECT, TABLE, Folder, small_config, step_command
 
-from mrsed.core.audio import write_audio
-from mrsed.core.files import write_text
+from mrsed.core.audio import read_audio, write_audio
+from mrsed.core.events import read_labels
+from mrsed.core.files import read_json, write_text
 from mrsed.core.scores import Scores, write_scores
+from mrsed.core.tsv import read_tsv
 from mrsed.errors import InputError
 from mrsed.features.cache import FeatureCache
 from mrsed.model import storage
@@ -34,6 +36,27 @@ def built(tmp_path_factory):
 @pytest.fixture
 def copy(built, tmp_path):
     return Folder(shutil.copytree(built.path, tmp_path / "copy"))
+
+
+def test_results_change_only_with_their_steps_versions(built):
+    """After a deliberate change, raise the step's version and put the new figures in tests/frozen.json."""
+    strong = built / "results/corpora/small/strong"
+    figures = {
+        "soundbank:synthesise": [
+            *read_labels(strong / "labels.tsv")["offset"][:4],
+            *(read_audio(path, 16_000).std() for path in sorted(strong.glob("scenes/*.wav"))[:2]),
+        ],
+        "models:features": FeatureCache(built / CACHE).read([0, 1])[:, :, ::40].mean(axis=1).ravel(),
+        # Later epochs would magnify the ways in which processors round.
+        "models:train": read_tsv(built / MODEL / "history.tsv").loc[0, ["strong_loss", "consistency_loss"]],
+    }
+    frozen, released = read_json(PROJECT / "tests/frozen.json"), read_json(versions.VERSIONS)
+    for step, values in figures.items():
+        now = {
+            "version": released[f"mrsed.workflow.steps.{step}"]["version"],
+            "figures": list(map(float, values)),
+        }
+        assert now == frozen[step] | {"figures": pytest.approx(frozen[step]["figures"], rel=2e-3)}, step
 
 
 def test_a_killed_run_carries_on_to_the_same_bytes(built, copy):
