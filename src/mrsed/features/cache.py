@@ -3,10 +3,11 @@
 levels          (rows, frames, bands) int16, contiguous
 checksums       CRC-32 of each row, checked whenever it is read
 recordings      each row's position in `filenames`
-first_frames    the score frame of its recording at which each row starts
+starts          the hop of its recording at which each row starts
 filenames, durations
 
-The attribute `index_digest` covers all but the levels.
+The attribute `index_digest` covers all but the levels. Format 1 had `first_frames`, in units of four hops,
+in place of `starts`.
 """
 
 import zlib
@@ -23,20 +24,21 @@ from mrsed.core.manifest import Clips
 from mrsed.errors import InputError
 from mrsed.features.levels import Levels
 from mrsed.features.settings import FrontEnd
-from mrsed.features.windows import first_frames
+from mrsed.features.windows import window_starts
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def _index_digest(file: h5py.File) -> str:
-    numbers = [file[name][:].tolist() for name in ("durations", "recordings", "first_frames", "checksums")]
+    starts = "starts" if "starts" in file else "first_frames"
+    numbers = [file[name][:].tolist() for name in ("durations", "recordings", starts, "checksums")]
     return digest([file.attrs["front_end"], list(file["filenames"].asstr()[:]), numbers])
 
 
 def write_cache(path: Path, front_end: FrontEnd, clips: Clips, rows: Iterable[Levels]) -> None:
     """`rows` are the windows of each clip in turn."""
     starts = [
-        first_frames(round(seconds * front_end.sample_rate), front_end) for seconds in clips["duration"]
+        window_starts(round(seconds * front_end.sample_rate), front_end) for seconds in clips["duration"]
     ]
     recordings = np.repeat(np.arange(len(clips)), np.array([len(each) for each in starts], np.int64))
     with atomic(path) as partial, h5py.File(partial, "w") as file:
@@ -44,7 +46,7 @@ def write_cache(path: Path, front_end: FrontEnd, clips: Clips, rows: Iterable[Le
         file.create_dataset("filenames", data=list(clips["filename"]), dtype=h5py.string_dtype())
         file["durations"] = clips["duration"].to_numpy(float)
         file["recordings"] = recordings
-        file["first_frames"] = np.array([frame for each in starts for frame in each], np.int64)
+        file["starts"] = np.array([start for each in starts for start in each], np.int64)
         shape = (len(recordings), front_end.clip_frames, front_end.mel_bands)
         levels = file.create_dataset("levels", shape, np.int16)
         checksums = np.empty(len(recordings), np.uint32)
@@ -70,7 +72,10 @@ class FeatureCache:
             self.filenames: list[str] = list(file["filenames"].asstr()[:])
             self.durations: npt.NDArray[np.float64] = file["durations"][:]
             self.recordings: npt.NDArray[np.int64] = file["recordings"][:]
-            self.first_frames: npt.NDArray[np.int64] = file["first_frames"][:]
+            self.starts: npt.NDArray[np.int64] = (
+                file["starts"][:] if "starts" in file else 4 * file["first_frames"][:]
+            )
+            self.first_frames = self.starts // 4
             self._checksums = file["checksums"][:]
             self._levels = file["levels"]
             self.shape: tuple[int, int, int] = self._levels.shape

@@ -16,7 +16,6 @@ from mrsed.native.compiler import Thread, kernel, thread_count
 from mrsed.native.vectors import Array, Sum, Value, integer, loop, square_root, zeros
 
 _LANES = 8
-SPARE_FRAMES = _LANES - 1  # that fill the last stretch, and are discarded
 
 
 class _Complex(NamedTuple):
@@ -99,6 +98,8 @@ def _filtered_spectra(
 
 
 class FilteredSpectra:
+    spare_frames = _LANES - 1  # that fill the last stretch, and are discarded
+
     def __init__(self, window: Tensor, filters: Tensor) -> None:
         """`filters` is (bins, bands), and each band weighs one run of bins."""
         size, self._bands = len(filters) - 1, filters.shape[1]
@@ -118,7 +119,7 @@ class FilteredSpectra:
         )
 
     def __call__(self, samples: Samples, frames: int, hop: int) -> Tensor:
-        """(frames, bands), where frame i starts at sample i * hop. `SPARE_FRAMES` more must fit."""
+        """(frames, bands), where frame i starts at sample i * hop. `spare_frames` more must fit."""
         steps = -(-frames // _LANES)
         stretches = sliding_window_view(samples, (steps - 1) * hop + self._fft)[:: steps * hop][:_LANES]
         out = torch.empty(_LANES * steps, self._bands, dtype=torch.float32)

@@ -1,15 +1,29 @@
 """The mel spectrogram: symmetric Hamming window, centred frames, magnitudes, Slaney's scale."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 import torch
 from torchaudio.functional import melscale_fbanks
 
 from mrsed.core.audio import Samples
-from mrsed.features.fft import SPARE_FRAMES, FilteredSpectra
 from mrsed.features.levels import LEVELS_PER_DB, MIN_MAGNITUDE, Levels
 from mrsed.features.settings import FrontEnd
+from mrsed.native.switch import kernel_mode
 
 _BLOCK_SAMPLES = 1 << 17  # of FFT input at once, which stays in the processor's cache
+
+
+@contextmanager
+def float32_by_default() -> Iterator[None]:
+    """For code that takes no dtype. Converting its tensors afterwards would give other bits."""
+    before = torch.get_default_dtype()
+    torch.set_default_dtype(torch.float32)
+    try:
+        yield
+    finally:
+        torch.set_default_dtype(before)
 
 
 def decibels(magnitudes: torch.Tensor) -> torch.Tensor:
@@ -20,17 +34,22 @@ class MelSpectrogram:
     def __init__(self, front_end: FrontEnd) -> None:
         self.front_end = front_end
         fft, rate = front_end.fft, front_end.sample_rate
-        self.window = torch.hamming_window(front_end.window, periodic=False)
-        self.filters = melscale_fbanks(
-            fft // 2 + 1, 0, rate / 2, front_end.mel_bands, rate, mel_scale="slaney"
-        )
-        # Other lengths take the slower way, through PyTorch's FFT.
-        self._spectra = FilteredSpectra(self.window, self.filters) if fft.bit_count() == 1 else None
+        with float32_by_default():
+            self.window = torch.hamming_window(front_end.window, periodic=False)
+            self.filters = melscale_fbanks(
+                fft // 2 + 1, 0, rate / 2, front_end.mel_bands, rate, mel_scale="slaney"
+            )
+        self._spectra = None
+        if fft.bit_count() == 1 and kernel_mode() != "off":
+            from mrsed.features.fft import FilteredSpectra
+
+            self._spectra = FilteredSpectra(self.window, self.filters)
 
     def magnitudes(self, samples: Samples) -> torch.Tensor:
         """(frames, bands); frame i is centred on sample i * hop."""
         fft, window, hop = self.front_end.fft, self.front_end.window, self.front_end.hop
-        padded = np.pad(samples, (fft // 2, fft + SPARE_FRAMES * hop), mode="reflect")[(fft - window) // 2 :]
+        spare = self._spectra.spare_frames * hop if self._spectra else 0
+        padded = np.pad(samples, (fft // 2, fft + spare), mode="reflect")[(fft - window) // 2 :]
         count = 1 + len(samples) // hop
         if self._spectra:
             return self._spectra(padded, count, hop)

@@ -7,8 +7,8 @@ from pydantic import Field, PositiveInt, model_validator
 
 from mrsed.core.settings import Seconds, Settings
 
-TIME_POOLING = (2, 2)  # in the network's first blocks
-FRAMES_PER_SCORE = math.prod(TIME_POOLING)
+PAPER_TIME_POOLING = TIME_POOLING = (2, 2)
+_USUAL_WINDOW_STEP = FRAMES_PER_SCORE = 4  # which lets score frames of 1, 2 and 4 hops share a feature cache
 
 
 def _slaney(hertz: float) -> float:
@@ -38,10 +38,11 @@ class FrontEnd(MelSettings):
 
     sample_rate: PositiveInt
     clip_seconds: Seconds
+    window_step: PositiveInt = _USUAL_WINDOW_STEP  # clips start on multiples of this many hops
 
     @model_validator(mode="after")
     def _fits_the_audio(self) -> Self:
-        if self.clip_samples < max(self.fft, self.samples_per_score):
+        if self.clip_samples < max(self.fft, self.step_samples):
             raise ValueError(f"a clip of {self.clip_seconds} s is shorter than the FFT or one score frame")
         narrowest_hertz = 2 * _slaney(self.sample_rate / 2) / (self.mel_bands + 1)
         if narrowest_hertz <= self.sample_rate / self.fft:
@@ -64,6 +65,14 @@ class FrontEnd(MelSettings):
         return 1 + self.clip_samples // self.hop
 
     @property
+    def clip_values(self) -> int:
+        return self.clip_frames * self.mel_bands
+
+    @property
+    def step_samples(self) -> int:
+        return self.window_step * self.hop
+
+    @property
     def frames_per_score(self) -> int:
         return FRAMES_PER_SCORE
 
@@ -82,13 +91,17 @@ def require_one_band(mel_pooling: tuple[int, ...], mel_bands: int) -> None:
 
 
 class Resolution(MelSettings):
-    mel_pooling: tuple[PositiveInt, ...]  # of each block of the network
+    # Of each block of the network. A score frame lasts as many hops as the product of `time_pooling`.
+    time_pooling: tuple[PositiveInt, ...] = PAPER_TIME_POOLING
+    mel_pooling: tuple[PositiveInt, ...] = ()
 
     @model_validator(mode="after")
     def _pools_to_one_band(self) -> Self:
-        require_one_band(self.mel_pooling, self.mel_bands)
+        if self.mel_pooling:
+            require_one_band(self.mel_pooling, self.mel_bands)
         return self
 
     def front_end(self, sample_rate: int, clip_seconds: float) -> FrontEnd:
-        mel = self.model_dump(exclude={"mel_pooling"})
-        return FrontEnd(**mel, sample_rate=sample_rate, clip_seconds=clip_seconds)
+        mel = self.model_dump(exclude={"time_pooling", "mel_pooling"})
+        step = math.lcm(_USUAL_WINDOW_STEP, math.prod(self.time_pooling))
+        return FrontEnd(**mel, sample_rate=sample_rate, clip_seconds=clip_seconds, window_step=step)

@@ -1,6 +1,6 @@
 """Cuts a recording of any length into the clips that a model hears, and joins their scores again.
 
-Windows start on score frames, so their scores line up with no interpolation.
+Windows start on multiples of `window_step` hops, and so on score frames: their scores line up exactly.
 """
 
 from collections.abc import Sequence
@@ -14,22 +14,37 @@ from mrsed.features.settings import FrontEnd
 
 
 class Window(NamedTuple):
-    first_frame: int  # of the recording's score frames
+    start: int  # in hops
     samples: Samples
 
+    @property
+    def first_frame(self) -> int:
+        return self.start // 4
 
-def _stride(front_end: FrontEnd) -> int:
-    return max(1, int(front_end.clip_samples * (1 - front_end.window_overlap)) // front_end.samples_per_score)
+
+def _hops_within(samples: int, front_end: FrontEnd) -> int:
+    """Rounded down to where a window may start."""
+    return samples // front_end.step_samples * front_end.window_step
+
+
+def window_stride(front_end: FrontEnd) -> int:
+    """In hops."""
+    unshared = int(front_end.clip_samples * (1 - front_end.window_overlap))
+    return max(front_end.window_step, _hops_within(unshared, front_end))
+
+
+def window_starts(sample_count: int, front_end: FrontEnd) -> list[int]:
+    """In hops. The last window is moved back to end with the audio, rather than padded."""
+    last = _hops_within(max(0, sample_count - front_end.clip_samples), front_end)
+    return [*range(0, last, window_stride(front_end)), last]
 
 
 def first_frames(sample_count: int, front_end: FrontEnd) -> list[int]:
-    """Where each window starts. The last is moved back to end with the audio, rather than padded."""
-    last = max(0, sample_count - front_end.clip_samples) // front_end.samples_per_score
-    return [*range(0, last, _stride(front_end)), last]
+    return [start // 4 for start in window_starts(sample_count, front_end)]
 
 
 class WindowCutter:
-    """Takes a recording block by block, and gives the windows of `first_frames` as they fill."""
+    """Takes a recording block by block, and gives the windows of `window_starts` as they fill."""
 
     def __init__(self, front_end: FrontEnd) -> None:
         self.front_end = front_end
@@ -37,32 +52,34 @@ class WindowCutter:
         self._windows_cut = 0
         self._held = np.empty(0, np.float32)  # the latest samples
 
-    def _cut(self, first_frame: int) -> Window:
+    def _cut(self, start: int) -> Window:
         length = self.front_end.clip_samples
-        start = first_frame * self.front_end.samples_per_score - (self.sample_count - len(self._held))
-        samples = self._held[start : start + length]
+        first = start * self.front_end.hop - (self.sample_count - len(self._held))
+        samples = self._held[first : first + length]
         self._windows_cut += 1
         return Window(
-            first_frame, samples if len(samples) == length else np.pad(samples, (0, length - len(samples)))
+            start, samples if len(samples) == length else np.pad(samples, (0, length - len(samples)))
         )
 
     def push(self, block: Samples) -> list[Window]:
-        length, step = self.front_end.clip_samples, self.front_end.samples_per_score
-        self._held = np.concatenate([self._held[-(length + step) :], block])
+        length, stride = self.front_end.clip_samples, window_stride(self.front_end)
+        self._held = np.concatenate([self._held[-(length + self.front_end.step_samples) :], block])
         self.sample_count += len(block)
-        stride = _stride(self.front_end)
-        last_full = (self.sample_count - length) // step
-        return [self._cut(frame) for frame in range(self._windows_cut * stride, last_full + 1, stride)]
+        last_full = _hops_within(self.sample_count - length, self.front_end)
+        return [self._cut(start) for start in range(self._windows_cut * stride, last_full + 1, stride)]
 
     def finish(self) -> list[Window]:
-        remaining = first_frames(self.sample_count, self.front_end)[self._windows_cut :]
-        return [self._cut(frame) for frame in remaining]
+        remaining = window_starts(self.sample_count, self.front_end)[self._windows_cut :]
+        return [self._cut(start) for start in remaining]
 
 
 def join_windows(
     scores: Sequence[npt.NDArray[np.float32]], starts: Sequence[int], frame_count: int
 ) -> npt.NDArray[np.float32]:
-    """(frame_count, classes) from each window's (frames, classes), trusting a window most in its middle."""
+    """(frame_count, classes) from each window's (frames, classes), trusting a window most in its middle.
+
+    The `starts` are counted in score frames.
+    """
     length, classes = scores[0].shape
     if len(scores) == 1:
         joined = scores[0]

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from mrsed.model.settings import Architecture
+from mrsed.model.networks.crnn import CrnnArchitecture
 
 _DROPOUT_STEPS = 256  # the dropout rate is rounded to a multiple of one over this
 
@@ -28,7 +28,9 @@ def random_bits(count: int, steps: int, device: torch.device) -> Tensor:
 class Block(nn.Module):
     closers: Tensor
 
-    def __init__(self, inputs: int, filters: int, pool: tuple[int, int], architecture: Architecture) -> None:
+    def __init__(
+        self, inputs: int, filters: int, pool: tuple[int, int], architecture: CrnnArchitecture
+    ) -> None:
         super().__init__()
         self.convolution = nn.Conv2d(inputs, filters, 3, padding=1)
         self.norm = nn.BatchNorm2d(filters, eps=1e-3, momentum=architecture.batch_norm_momentum)

@@ -14,23 +14,18 @@ from mrsed.features.levels import Levels
 from mrsed.features.settings import FrontEnd
 from mrsed.features.windows import join_windows
 from mrsed.model.device import Device
-from mrsed.model.network import CRNN
+from mrsed.model.network import Network
+from mrsed.native.switch import repays_compiling
 
 
 def batch_windows(front_end: FrontEnd, device: Device) -> int:
     """How many windows to score at once: on a CPU, few enough to stay in its cache."""
     values = 640_000 if device.name == "cpu" else 10_000_000
-    return max(1, values // (front_end.clip_frames * front_end.mel_bands))
-
-
-def repays_compiling(network: CRNN, windows: int) -> bool:
-    """Whether that many windows would save, on a CPU, the second that its kernels take to compile."""
-    front_end, filters = network.settings.front_end, network.settings.architecture.filters
-    return windows * front_end.clip_frames * front_end.mel_bands * filters[0] >= 40_000_000
+    return max(1, values // front_end.clip_values)
 
 
 def score_windows(
-    network: CRNN, levels: Levels, device: Device, compiled: bool = False
+    network: Network, levels: Levels, device: Device, compiled: bool = False
 ) -> npt.NDArray[np.float32]:
     """(windows, score frames, classes), from a network that is on `device`."""
     network.eval()
@@ -38,20 +33,23 @@ def score_windows(
         return network.score(device.decibels(levels), compiled).cpu().numpy()
 
 
-def score_recordings(network: CRNN, cache: FeatureCache, recordings: Sequence[int], device: Device) -> Scores:
+def score_recordings(
+    network: Network, cache: FeatureCache, recordings: Sequence[int], device: Device
+) -> Scores:
     """Of the cache's recordings at those positions."""
     rows = [cache.rows_of(recording) for recording in recordings]
 
     def window_scores() -> Iterator[npt.NDArray[np.float32]]:
         in_turn, size = [row for each in rows for row in each], batch_windows(cache.front_end, device)
-        compiled = repays_compiling(network, len(in_turn))
+        compiled = repays_compiling(len(in_turn) * cache.front_end.clip_values)
         for start in progress(range(0, len(in_turn), size), "batches scored"):
             yield from score_windows(network, cache.read(in_turn[start : start + size]), device, compiled)
 
-    windows, frame_seconds = window_scores(), cache.front_end.score_seconds
+    windows, frame_seconds = window_scores(), network.frame_seconds
+    starts = cache.starts // network.settings.frames_per_score
     durations = cache.durations[list(recordings)]
     joined = [
-        join_windows(list(islice(windows, len(each))), cache.first_frames[each].tolist(), frames)
+        join_windows(list(islice(windows, len(each))), starts[each].tolist(), frames)
         for each, frames in zip(rows, frame_counts(durations, frame_seconds), strict=True)
     ]
     values = np.concatenate([np.empty((0, len(network.classes)), np.float32), *joined])

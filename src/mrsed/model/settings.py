@@ -1,47 +1,47 @@
-"""What a network is made of. The defaults are the paper's."""
+"""All that decides what a network computes, apart from its weights and classes."""
 
-from typing import Annotated, Literal, Self
+import math
+from typing import Annotated, Self
 
-from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+from pydantic import PositiveInt, model_validator
 
-from mrsed.core.settings import Fraction, Settings
-from mrsed.features.settings import TIME_POOLING, FrontEnd, require_one_band
-
-
-class Architecture(Settings):
-    filters: Annotated[tuple[PositiveInt, ...], Field(min_length=len(TIME_POOLING))] = (
-        16,
-        32,
-        64,
-        128,
-        128,
-        128,
-        128,
-    )
-    pooling: Literal["average", "max"] = "average"
-    dropout: Annotated[float, Field(ge=0, le=0.95)] = 0.5
-    batch_norm_momentum: Fraction = 0.99  # the weight of the latest batch
-    gru_units: PositiveInt = 128
-    gru_layers: PositiveInt = 2
-    linear_deviation: PositiveFloat = 0.01  # of the linear layers' initial weights
-    # Subtracts each clip's mean level, so that a recording's gain makes no difference.
-    normalise_level: bool = False
-    # The share of the spectrum that is heard. Resamplers weaken the top 8 %, each in its own way.
-    bandwidth: Annotated[float, Field(gt=0, le=1)] = 1.0
+from mrsed.core.settings import Settings
+from mrsed.features.settings import PAPER_TIME_POOLING, FrontEnd
+from mrsed.model.architecture import AnyArchitecture, Kind, of_the_kind_in
 
 
 class NetworkSettings(Settings):
     """An architecture at one resolution."""
 
+    kind: Kind = "crnn"
+    architecture: Annotated[AnyArchitecture, of_the_kind_in("kind")]
     front_end: FrontEnd
-    mel_pooling: tuple[PositiveInt, ...]
-    architecture: Architecture
+    time_pooling: tuple[PositiveInt, ...] = PAPER_TIME_POOLING
+    mel_pooling: tuple[PositiveInt, ...] = ()
 
     @model_validator(mode="after")
-    def _pools_every_block(self) -> Self:
-        if len(self.mel_pooling) != (blocks := len(self.architecture.filters)):
-            raise ValueError(
-                f"mel_pooling has {len(self.mel_pooling)} entries, but the network has {blocks} blocks"
-            )
-        require_one_band(self.mel_pooling, self.front_end.mel_bands)
+    def _fits_together(self) -> Self:
+        if self.front_end.window_step % self.frames_per_score:
+            raise ValueError("windows must start on score frames: window_step does not suit time_pooling")
+        self.architecture.check(self)
         return self
+
+    @property
+    def frames_per_score(self) -> int:
+        return math.prod(self.time_pooling)
+
+    @property
+    def samples_per_score(self) -> int:
+        return self.frames_per_score * self.front_end.hop
+
+    @property
+    def score_seconds(self) -> float:
+        return self.samples_per_score / self.front_end.sample_rate
+
+    @property
+    def clip_scores(self) -> int:
+        """The score frames of one window."""
+        return self.front_end.clip_frames // self.frames_per_score
+
+
+from mrsed.model.networks.crnn import CrnnArchitecture as Architecture  # noqa

@@ -9,9 +9,10 @@ from torch.optim.adam import adam
 
 
 class Adam:
-    """`torch.optim.Adam` imports PyTorch's compiler, which takes a second, and moves its state to load one.
+    """PyTorch's own fused step and state, without the class `torch.optim.Adam`.
 
-    This keeps the same state, in tensors that never move, as a CUDA graph needs.
+    That class can be captured in a CUDA graph, but loading its state replaces the tensors that the graph
+    holds. It also imports PyTorch's compiler, which costs each training a second and 150 MB.
     """
 
     def __init__(self, parameters: Iterable[Tensor]) -> None:

@@ -1,23 +1,31 @@
 """Random changes to mel spectrograms in decibels, shaped (clips, frames, bands)."""
 
-import math
+from typing import TypeVar
 
+import numpy as np
+import numpy.typing as npt
 import torch
 from torch import Tensor
 
-from mrsed.features.levels import MIN_MAGNITUDE
+from mrsed.features.levels import MIN_MAGNITUDE, NEPERS_PER_DB
 from mrsed.model.network import sounding_frames
 
-_NEPERS_PER_DB = math.log(10) / 20
+Numbers = TypeVar("Numbers", Tensor, npt.NDArray[np.float64])
+
 _MOST_PIECES = 6
 
 
 def add_noise(decibels: Tensor, snr_db: float) -> Tensor:
     """Gaussian noise on the linear values, `snr_db` under each band's RMS in its clip."""
-    magnitudes = (decibels * _NEPERS_PER_DB).exp_()
+    magnitudes = (decibels * NEPERS_PER_DB).exp_()
     deviation = magnitudes.square().mean(dim=1, keepdim=True).sqrt_() * 10 ** (-snr_db / 20)
     noisy = magnitudes.addcmul_(torch.randn_like(magnitudes), deviation)
-    return noisy.abs_().clamp_(min=MIN_MAGNITUDE).log_().div_(_NEPERS_PER_DB)
+    return noisy.abs_().clamp_(min=MIN_MAGNITUDE).log_().div_(NEPERS_PER_DB)
+
+
+def filter_curve(corners: Numbers, numbers: Numbers, places: Numbers) -> Numbers:
+    """Straight lines through gains at the `corners`, whose `numbers` count from 0, read at those `places`."""
+    return corners @ (1 - abs(places - numbers[:, None])).clip(min=0)
 
 
 def filter_augment(decibels: Tensor, limit_db: float) -> Tensor:
@@ -26,8 +34,7 @@ def filter_augment(decibels: Tensor, limit_db: float) -> Tensor:
     # The number of pieces stays on the device, so corners are drawn for the most that there can be.
     pieces = torch.randint(3, _MOST_PIECES + 1, (), device=decibels.device)
     corners = decibels.new_empty(clips, 1, _MOST_PIECES + 1).uniform_(-limit_db, limit_db)
-    places = pieces * torch.linspace(0, 1, bands, device=decibels.device)
-    distances = (places - torch.arange(_MOST_PIECES + 1, device=decibels.device)[:, None]).abs()
-    gains = corners @ (1 - distances).clamp(min=0)
+    places = pieces * torch.linspace(0, 1, bands, dtype=decibels.dtype, device=decibels.device)
+    gains = filter_curve(corners, torch.arange(_MOST_PIECES + 1, device=decibels.device), places)
     # Silence stays silent, as it would behind a real filter.
     return decibels + gains * sounding_frames(decibels)

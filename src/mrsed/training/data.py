@@ -5,27 +5,25 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-import numpy.typing as npt
 import pandas as pd
 import torch
 from torch import Tensor
 
 from mrsed.core.digests import digest
-from mrsed.core.events import IndexedEvents, Labels
+from mrsed.core.events import Labels
 from mrsed.corpora.settings import TRAINING_SPLITS, Split
 from mrsed.errors import InputError
 from mrsed.features.cache import FeatureCache
 from mrsed.features.levels import Levels
-from mrsed.features.settings import FRAMES_PER_SCORE
 from mrsed.model.device import Device
 from mrsed.training.mixing import Mixer
-from mrsed.training.recipe import Recipe
+from mrsed.training.recipe import Recipe, Training
 from mrsed.training.resident import ResidentCache
-
-Rows = npt.NDArray[np.int64]
-Targets = npt.NDArray[np.float32]
+from mrsed.training.tags import ClipScorer, Rows, Tags
+from mrsed.training.targets import Spans, Targets, frame_targets, spans_of
 
 _MIXED_TO_SCALE = 128
+_TRAINED_FOR_EACH_SEARCHED = 3  # windows, so that the search for witnesses takes about a tenth of the time
 
 
 class Batch(NamedTuple):
@@ -39,7 +37,7 @@ class Batch(NamedTuple):
 class TrainingData:
     def __init__(
         self,
-        recipe: Recipe,
+        training: Training | Recipe,
         classes: Sequence[str],
         caches: Mapping[Split, FeatureCache],
         weak_labels: Labels,
@@ -51,11 +49,23 @@ class TrainingData:
 
         The files of each split that are `left_out` are not trained on, and do not choose the epoch.
         """
-        self._mixer, self._mixed = mixer, recipe.batch.mixed
+        recipe = self._recipe = training if isinstance(training, Recipe) else training.recipe
+        self._frames_per_score = 4 if isinstance(training, Recipe) else training.network.frames_per_score
+        self._mixer = mixer
         self.classes, self.caches, self.strong_labels = classes, dict(caches), strong_labels
         self._sizes = {split: size for split in TRAINING_SPLITS if (size := getattr(recipe.batch, split))}
         weak, strong = caches["weak"], caches["strong"]
-        self._front_end = strong.front_end
+        front_end = strong.front_end
+        self._clip_frames, self._clip_scores = (
+            front_end.clip_frames,
+            front_end.clip_frames // self._frames_per_score,
+        )
+        score_seconds = self._frames_per_score * front_end.hop / front_end.sample_rate
+        cropped = round(recipe.crop_seconds / score_seconds) if recipe.crop_seconds else self._clip_scores
+        self._cropped_scores = max(1, min(cropped, self._clip_scores))
+        self._spans = spans_of(strong_labels, strong.filenames, classes)
+        for spans in self._spans:
+            spans[:, :2] /= score_seconds
 
         kept = {
             split: np.flatnonzero(~pd.Index(cache.filenames).isin((left_out or {}).get(split, ())))
@@ -69,6 +79,8 @@ class TrainingData:
         self.held_out: list[int] = recordings.drop(trained_on.index).tolist()
         kept["strong"] = trained_on.to_numpy()
         self._rows = {split: np.flatnonzero(np.isin(caches[split].recordings, kept[split])) for split in kept}
+        self._rows["strong"] = np.array([row for row in self._rows["strong"] if self._is_annotated(row)], int)
+        self.tags = Tags(weak_labels, weak, self._rows["weak"], classes)
         for split in self._sizes:
             if not len(self._rows[split]):
                 raise InputError(
@@ -77,22 +89,12 @@ class TrainingData:
         passes = (len(self._rows[split]) // size for split, size in self._sizes.items())
         self.steps_per_epoch = recipe.steps_per_epoch or max(1, min(passes))
 
-        # Tags need no times.
-        tags = IndexedEvents.from_table(weak_labels.assign(onset=0.0), weak.filenames, classes)
-        self._tags = np.zeros((len(weak.filenames), len(classes)), np.float32)
-        self._tags[tags.recording, tags.label] = 1
-
-        events = IndexedEvents.from_table(strong_labels, strong.filenames, classes)
-        # The small amount keeps a time that is exactly on a frame's edge from rounding down past it.
-        frames = np.floor(np.stack([events.onset, events.offset]) / self._front_end.score_seconds + 1e-9)
-        spans = np.stack([events.recording, events.label, *frames], axis=1).astype(np.int64)
-        self._spans = spans[np.lexsort(spans.T[::-1])]
-
-        self._clip_scores = self._front_end.clip_frames // FRAMES_PER_SCORE
-        cropped = round((recipe.crop_seconds or self._front_end.clip_seconds) / self._front_end.score_seconds)
-        self._cropped_scores = (
-            max(1, min(cropped, self._clip_scores)) if recipe.crop_seconds else self._clip_scores
-        )
+    def _is_annotated(self, row: int) -> bool:
+        """Whether any of a window of the strong split is, as a recording may be reviewed only in part."""
+        recording = self.caches["strong"].recordings[row]
+        if not np.isnan(self._spans[recording][:, 3]).any():
+            return True
+        return not np.isnan(self.frame_labels(np.array([row]))).all()
 
     def content_digest(self) -> str:
         caches: dict[str, str] = {split: cache.content_digest() for split, cache in self.caches.items()}
@@ -100,7 +102,10 @@ class TrainingData:
             caches["isolated"] = self._mixer.content_digest()
         caches |= {f"{split} kept": digest(recordings) for split, recordings in self._kept.items()}
         labels = self.strong_labels.to_csv(index=False)
-        return digest([list(self.classes), caches, np.argwhere(self._tags).tolist(), labels])
+        tags = self.tags.of_recordings
+        if len(doubts := tags[(tags != 0) & (tags != 1)]):
+            caches["doubts"] = digest([np.argwhere(tags == 1).tolist(), doubts.tolist()])
+        return digest([list(self.classes), caches, np.argwhere(tags).tolist(), labels])
 
     def hold_on(self, device: Device) -> bool:
         """Move the features there if they fit. The batches are the same either way."""
@@ -115,23 +120,26 @@ class TrainingData:
         if self._mixer:
             random = np.random.default_rng(0)
             for _ in range(_MIXED_TO_SCALE // rows_at_once):
-                yield self._mixer.clips(rows_at_once, self._front_end.clip_frames, random)[0]
+                yield self._mixer.clips(rows_at_once, self._clip_frames, random)[0]
         for split in self._sizes:
             for start in range(0, len(self._rows[split]), rows_at_once):
                 yield self.caches[split].read(self._rows[split][start : start + rows_at_once])
 
+    def _encoded(self, clips: Sequence[Spans], frames: int) -> Targets:
+        targets = np.empty((len(clips), frames, len(self.classes)), np.float32)
+        for place, spans in enumerate(clips):
+            targets[place] = frame_targets(spans, frames, len(self.classes), self._recipe.label_encoding)
+        return targets
+
     def frame_labels(self, rows: Rows) -> Targets:
         """Of whole rows of the strong split."""
         cache = self.caches["strong"]
-        labels = np.zeros((len(rows), self._clip_scores, len(self.classes)), np.float32)
-        for place, row in enumerate(rows):
-            first, last = np.searchsorted(self._spans[:, 0], cache.recordings[row] + np.arange(2))
-            spans = self._spans[first:last]
-            frames = (spans[:, 2:] - cache.first_frames[row]).clip(0, self._clip_scores)
-            within = frames[:, 0] < frames[:, 1]
-            for label, (onset, offset) in zip(spans[within, 1], frames[within], strict=True):
-                labels[place, onset:offset, label] = 1
-        return labels
+        starts = cache.starts[rows] // self._frames_per_score
+        clips = [
+            self._spans[recording] - (start, start, 0, 0)
+            for recording, start in zip(cache.recordings[rows], starts, strict=True)
+        ]
+        return self._encoded(clips, self._clip_scores)
 
     def _shuffled(self, split: Split, random: np.random.Generator) -> Rows:
         """(steps, batch size); no row comes again before all have come."""
@@ -141,36 +149,47 @@ class TrainingData:
         return np.concatenate(passes)[:needed].reshape(self.steps_per_epoch, size)
 
     def _crop(self, batch: Batch, random: np.random.Generator) -> Batch:
-        length = self._cropped_scores
+        length, hops = self._cropped_scores, self._frames_per_score
         starts = random.integers(self._clip_scores - length + 1, size=len(batch.levels)).tolist()
         levels = [
-            clip[FRAMES_PER_SCORE * start : FRAMES_PER_SCORE * (start + length)]
+            clip[hops * start : hops * (start + length)]
             for clip, start in zip(torch.as_tensor(batch.levels), starts, strict=True)
         ]
         scores = np.array(starts[len(starts) - len(batch.frame_labels) :], int)[:, None] + np.arange(length)
         labels = np.take_along_axis(batch.frame_labels, scores[..., None], axis=1)
         return Batch(torch.stack(levels), batch.tags, labels)
 
-    def _stored(self, rows: Mapping[Split, Rows], random: np.random.Generator) -> Batch:
+    def _stored(self, rows: dict[Split, Rows], random: np.random.Generator) -> Batch:
+        rows["weak"], tags = self.tags.taught(rows["weak"], random)
         batch = Batch(
             torch.cat([torch.as_tensor(self.caches[split].read(rows[split])) for split in self._sizes]),
-            self._tags[self.caches["weak"].recordings[rows["weak"]]],
+            tags,
             self.frame_labels(rows["strong"]),
         )
         return self._crop(batch, random) if self._cropped_scores < self._clip_scores else batch
 
     def _with_mixed(self, stored: Batch | None, mixer: Mixer, random: np.random.Generator) -> Batch:
-        frames = stored.levels.shape[1] if stored else self._cropped_scores * FRAMES_PER_SCORE
-        levels, labels = mixer.clips(self._mixed, frames, random)
+        hops = self._frames_per_score
+        frames = stored.levels.shape[1] if stored else self._cropped_scores * hops
+        levels, events = mixer.clips(self._recipe.batch.mixed, frames, random)
+        labels = self._encoded([each / (hops, hops, 1, 1) for each in events], frames // hops)
         if not stored:
-            return Batch(levels, self._tags[:0], labels)
+            return Batch(levels, self.tags.of_recordings[:0], labels)
         held = torch.as_tensor(stored.levels)
         joined = torch.cat([held, Device(held.device.type).tensor(levels)])
         return Batch(joined, stored.tags, np.concatenate([stored.frame_labels, labels]))
 
-    def epoch(self, random: np.random.Generator) -> Iterator[Batch]:
+    def epoch(self, random: np.random.Generator, clip_scores: ClipScorer | None = None) -> Iterator[Batch]:
+        """`clip_scores` is the network's present view, which tells where in a long recording a tag holds."""
+        searched = self.tags.candidates if "weak" in self._sizes else self.tags.candidates[:0]
+        between_searches = math.ceil(_TRAINED_FOR_EACH_SEARCHED * len(searched) / self._recipe.batch.total)
         order = {split: self._shuffled(split, random) for split in TRAINING_SPLITS}
         for step in range(self.steps_per_epoch):
+            if len(searched) and step % between_searches == 0:
+                even = np.zeros((len(searched), len(self.classes)), np.float32)
+                self.tags.draw_witnesses(
+                    clip_scores(self.caches["weak"], searched) if clip_scores else even, random
+                )
             rows = {split: each[step] for split, each in order.items()}
             stored = self._stored(rows, random) if self._sizes else None
             batch = self._with_mixed(stored, self._mixer, random) if self._mixer else stored

@@ -3,6 +3,7 @@
 import logging
 import time
 from dataclasses import dataclass, field
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +14,14 @@ import torch
 from mrsed.core.events import IndexedEvents
 from mrsed.core.progress import progress
 from mrsed.core.tsv import write_tsv
-from mrsed.decoding.median import SmoothedScores
+from mrsed.decoding.decode import BeforeThreshold
 from mrsed.errors import InputError
 from mrsed.metrics.matching import match_events
+from mrsed.metrics.unannotated import Unannotated
 from mrsed.model import storage
 from mrsed.model.device import Device
 from mrsed.model.inference import score_recordings
+from mrsed.native.switch import kernel_mode
 from mrsed.training.data import TrainingData
 from mrsed.training.losses import Losses
 from mrsed.training.mean_teacher import MeanTeacher
@@ -34,6 +37,8 @@ class Outcome:
     history: list[dict[str, float]] = field(default_factory=list)  # a row an epoch
     kept_epoch: int = 0
     kept_network: dict[str, Any] = field(default_factory=dict)  # as `storage.describe` gives it
+    # Each that some epoch was trained under. Checkpoints of format 1 have none.
+    conditions: list[dict[str, Any]] = field(default_factory=list)
 
     def write_history(self, path: Path) -> None:
         write_tsv(path, pd.DataFrame(self.history), decimals=6)
@@ -43,8 +48,8 @@ def _run_epoch(learner: MeanTeacher, data: TrainingData, seed: int, epochs_done:
     # Seeding each epoch afresh lets a resumed training repeat an undisturbed one exactly.
     random = np.random.default_rng([seed, epochs_done])
     torch.manual_seed(int(random.integers(2**62)))
-    steps, batches = data.steps_per_epoch, data.epoch(random)
-    total = torch.zeros(len(Losses._fields), device=learner.device.name)
+    steps, batches = data.steps_per_epoch, data.epoch(random, learner.clip_scores)
+    total = torch.zeros(len(Losses._fields), dtype=torch.float32, device=learner.device.name)
     for step in progress(range(steps), f"steps of epoch {epochs_done + 1}"):
         total += learner.step(next(batches), epochs_done + step / steps)
         if step % _STEPS_BETWEEN_CHECKS == 0 or step == steps - 1:
@@ -60,9 +65,25 @@ def _run_epoch(learner: MeanTeacher, data: TrainingData, seed: int, epochs_done:
 def _held_out_f1(learner: MeanTeacher, data: TrainingData) -> float:
     scores = score_recordings(learner.student, data.caches["strong"], data.held_out, learner.device)
     rule = learner.recipe.holdout_decoder
-    estimate = SmoothedScores(scores, [rule.median_seconds] * len(scores.classes)).events(rule.threshold)
-    reference = IndexedEvents.from_table(data.strong_labels, scores.filenames, scores.classes)
-    return float(match_events(reference, estimate, len(scores.filenames), len(scores.classes)).macro_f1())
+    names, classes, labels = scores.filenames, scores.classes, data.strong_labels
+    estimate = BeforeThreshold(scores, [rule] * len(classes)).events(rule.threshold)
+    likely = labels[~(labels["certainty"] < 0.5)] if "certainty" in labels else labels
+    reference, scored = (
+        IndexedEvents.from_table(likely, names, classes),
+        Unannotated(labels, names, classes).scored,
+    )
+    return float(match_events(scored(reference), scored(estimate), len(names), len(classes)).macro_f1())
+
+
+def _conditions(device: Device) -> dict[str, Any]:
+    """What decides the rounding of a training, besides its settings."""
+    return {
+        "device": device.name,
+        "precision": "bfloat16" if device.bfloat16 else "float32",
+        "threads": torch.get_num_threads(),
+        "kernels": kernel_mode(),
+        "versions": {"mrsed": version("mrsed"), "torch": str(torch.__version__)},
+    }
 
 
 def _resume(learner: MeanTeacher, checkpoint: Path) -> Outcome:
@@ -96,6 +117,8 @@ def train(training: Training, data: TrainingData, checkpoint: Path, device: Devi
             row["held_out_f1"] > earlier["held_out_f1"] for earlier in outcome.history
         ):
             outcome.kept_epoch, outcome.kept_network = epoch, storage.describe(learner.student)
+        if (conditions := _conditions(device)) not in outcome.conditions:
+            outcome.conditions.append(conditions)
         outcome.history.append({"epoch": epoch, **row, "seconds": time.monotonic() - started})
         storage.save(checkpoint, "checkpoint", {"learner": learner.state(), "outcome": vars(outcome)})
         outcome.write_history(checkpoint.with_suffix(".tsv"))

@@ -8,9 +8,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from mrsed.errors import InputError
+from mrsed.features.cache import FeatureCache
 from mrsed.features.levels import Levels
 from mrsed.model.device import Device
-from mrsed.model.network import CRNN
+from mrsed.model.inference import batch_windows
+from mrsed.model.network import build_network
+from mrsed.native.switch import repays_compiling
 from mrsed.training.adam import Adam
 from mrsed.training.augmentation import add_noise, filter_augment
 from mrsed.training.data import Batch
@@ -18,8 +22,12 @@ from mrsed.training.graph import StepGraph
 from mrsed.training.losses import edge_loss, losses
 from mrsed.training.muon import Muon
 from mrsed.training.recipe import Training
+from mrsed.training.tags import Rows
+from mrsed.training.targets import Targets
 
 _PARTS = ("student", "teacher", "optimiser")
+# A training counts as this many steps, so that its length has no bearing on the rounding of any one.
+_STEPS_TO_REPAY_COMPILING = 40
 
 
 @torch.no_grad()
@@ -33,8 +41,8 @@ def move_towards(averages: list[Tensor], latest: list[Tensor], share: Tensor) ->
 class MeanTeacher:
     def __init__(self, training: Training, classes: Sequence[str], device: Device) -> None:
         self.recipe, self.device = training.recipe, device
-        self.student = CRNN(training.network, classes).to(device.name)
-        self.teacher = CRNN(training.network, classes).to(device.name).requires_grad_(False)
+        self.student = build_network(training.network, classes).to(device.name)
+        self.teacher = build_network(training.network, classes).to(device.name).requires_grad_(False)
         self.optimiser = (
             Muon(self.student) if self.recipe.optimiser == "muon" else Adam(self.student.parameters())
         )
@@ -42,18 +50,16 @@ class MeanTeacher:
         self._graph: StepGraph | None = None
 
     def fit_scaling(self, batches: Iterable[Levels]) -> None:
-        """Measure the mean and deviation that standardise each band."""
-        sums = torch.zeros(2, len(self.student.band_mean), dtype=torch.float64, device=self.device.name)
-        count = 0
-        for levels in batches:
-            heard = self.student.within_range(self.device.decibels(levels)).flatten(0, 1).double()
-            sums += torch.stack([heard.sum(dim=0), heard.square().sum(dim=0)])
-            count += len(heard)
-        mean, mean_square = sums / count
-        for network in (self.student, self.teacher):
-            network.band_mean.copy_(mean)
-            # A band above the recordings' bandwidth may never vary.
-            network.band_deviation.copy_((mean_square - mean.square()).clamp(min=1e-2).sqrt())
+        self.student.fit_scaling(map(self.device.decibels, batches), self.teacher)
+
+    @torch.no_grad()
+    def clip_scores(self, cache: FeatureCache, rows: Rows) -> Targets:
+        """The student's, as (rows, classes)."""
+        size, student = batch_windows(cache.front_end, self.device), self.student.eval()
+        compiled = repays_compiling(_STEPS_TO_REPAY_COMPILING * len(rows) * cache.front_end.clip_values)
+        batches = (self.device.decibels(cache.read(rows[at : at + size])) for at in range(0, len(rows), size))
+        with self.device.autocast():
+            return torch.cat([student(each, compiled).clip_scores for each in batches]).cpu().numpy()
 
     def step(self, batch: Batch, epochs_done: float) -> Tensor:
         """Returns the `Losses` as one tensor, left on the device so that no step waits for it."""
@@ -78,10 +84,16 @@ class MeanTeacher:
         decibels = self.device.decibels(levels)
         if recipe.filter_augment_db:
             decibels = filter_augment(decibels, recipe.filter_augment_db)
+        compiled = repays_compiling(_STEPS_TO_REPAY_COMPILING * decibels.numel())
         with self.device.autocast():
             if recipe.consistency_weight:
-                teacher_outputs = self.teacher.train()(add_noise(decibels, recipe.teacher_snr_db))
-            outputs = self.student.train()(decibels)
+                teacher_outputs = self.teacher.train()(add_noise(decibels, recipe.teacher_snr_db), compiled)
+            outputs = self.student.train()(decibels, compiled)
+        if outputs.frame_logits.shape[1:] != frame_labels.shape[1:]:
+            raise InputError(
+                f"the network {recipe.network} gave (frames, classes) of {tuple(outputs.frame_logits.shape[1:])}, "
+                f"but time_pooling and the corpus need {tuple(frame_labels.shape[1:])}"
+            )
         parts = losses(outputs, teacher_outputs, tags, frame_labels)
 
         loss = parts.weak + parts.strong + consistency_weight * parts.consistency

@@ -4,7 +4,6 @@ Mixing spectrograms costs a small part of what mixing audio does, so no scene ne
 module a sound is the power in each band for each hertz, as (frames, bands).
 """
 
-import math
 from collections.abc import Collection, Sequence
 from functools import lru_cache
 from typing import NamedTuple, TypeAlias
@@ -17,14 +16,14 @@ from mrsed.core.events import Labels
 from mrsed.corpora.polyphony import fits
 from mrsed.errors import InputError
 from mrsed.features.cache import FeatureCache
-from mrsed.features.levels import LEVELS_PER_DB, SILENCE_DB, Levels
+from mrsed.features.levels import LEVELS_PER_DB, NEPERS_PER_DB, SILENCE_DB, Levels
 from mrsed.features.mel import MelSpectrogram
-from mrsed.features.settings import FRAMES_PER_SCORE
+from mrsed.training.augmentation import filter_curve
 from mrsed.training.recipe import Mixing
+from mrsed.training.targets import Spans
 
 Floats: TypeAlias = npt.NDArray[np.float32]
 
-_NEPERS_PER_DB = math.log(10) / 10
 _BACKGROUND_DB = (-35, -25)  # about where a background of -55 LUFS lies
 _TRUSTED_BANDWIDTH = 0.92  # what resampling leaves alone
 _SHARE_JOINED_LATE = 0.3  # of clips: those in which events may have begun earlier, as in a long recording
@@ -48,7 +47,7 @@ class Mixer:
         left_out: Collection[str] = (),
     ) -> None:
         """Sounds and backgrounds whose file names are `left_out` are never used."""
-        self._mixing, self._sounds, self._classes = mixing, sounds, classes
+        self._mixing, self._sounds = mixing, sounds
         front_end = self._front_end = sounds.front_end
         names = tags.set_index("filename")["event_label"][sounds.filenames]
         self._names = np.where(names.index.isin(left_out), None, names.to_numpy())
@@ -70,7 +69,7 @@ class Mixer:
         # Two sounds reinforce or cancel in each bin, which averages out over a wide band.
         independent_bins = np.maximum(1, self._widths * front_end.window / front_end.fft)
         self._interference = np.minimum(1.9, 2.4 / np.sqrt(independent_bins))
-        rows_remembered = _REMEMBERED_VALUES // (front_end.clip_frames * front_end.mel_bands)
+        rows_remembered = _REMEMBERED_VALUES // front_end.clip_values
         self._row = lru_cache(rows_remembered)(self._read_row)
         longest = max(sounds.durations[each].max() for _, each in self._members)
         self._longest_frames = self._frames(min(longest, front_end.clip_seconds))
@@ -84,7 +83,7 @@ class Mixer:
     def _read_row(self, row: int) -> Floats:
         frames = self._frames(self._sounds.durations[self._sounds.recordings[row]])
         decibels = self._sounds.read([row])[0, :frames].astype(np.float32) / LEVELS_PER_DB
-        return np.exp(decibels * _NEPERS_PER_DB) / self._widths**2
+        return np.exp(decibels * (2 * NEPERS_PER_DB)) / self._widths**2
 
     def _varied(self, recording: int, random: np.random.Generator, looped_to: int = 0) -> Floats:
         """At another speed, pitch and colour, with a loudness of 1."""
@@ -99,8 +98,9 @@ class Mixer:
             trusted = slice(self._trusted_bands)
             # The nearest band, as interpolating would blur every sound that training hears and no other.
             sound = sound[:, np.interp(moved, self._centres[trusted], bands[trusted]).round().astype(int)]
-        corners = random.uniform(-1, 1, random.integers(3, 9)) * mixing.filter_db * _NEPERS_PER_DB
-        sound *= np.exp(np.interp(bands, np.linspace(0, bands[-1], len(corners)), corners), dtype=np.float32)
+        corners = random.uniform(-1, 1, random.integers(3, 9)) * mixing.filter_db * (2 * NEPERS_PER_DB)
+        places = bands * ((len(corners) - 1) / max(1, bands[-1]))
+        sound *= np.exp(filter_curve(corners, np.arange(len(corners), dtype=float), places), dtype=np.float32)
         loudness = sound @ self._loudness_weights
         return sound / loudness[loudness >= loudness.mean() / 10].mean()
 
@@ -122,18 +122,15 @@ class Mixer:
                 under += sound + np.sqrt(under * sound) * phases
         return scene, placed
 
-    def clips(self, count: int, frames: int, random: np.random.Generator) -> tuple[Levels, Floats]:
-        """Their levels, and the share of each score frame that each class fills."""
-        levels = np.empty((count, frames, self._front_end.mel_bands), np.int16)
-        active = np.zeros((count, frames, len(self._classes)), np.float32)
+    def clips(self, count: int, frames: int, random: np.random.Generator) -> tuple[Levels, list[Spans]]:
+        """Their levels, and the events of each with times in hops."""
+        levels, spans = np.empty((count, frames, self._front_end.mel_bands), np.int16), []
         for clip in range(count):
             scene, events = self._scene(frames, random)
             decibels = 10 * np.log10(scene * self._widths**2) + random.uniform(*_BACKGROUND_DB)
-            for onset, offset, label in events:
-                active[clip, max(0, onset) : offset, label] = 1
-            if random.random() < _SHARE_PADDED:
-                end = random.integers(frames) + 1
-                decibels[end:], active[clip, end:] = SILENCE_DB, 0
+            end = int(random.integers(frames)) + 1 if random.random() < _SHARE_PADDED else frames
+            decibels[end:] = SILENCE_DB
             levels[clip] = decibels.clip(min=SILENCE_DB) * LEVELS_PER_DB
-        scored = active[:, : frames - frames % FRAMES_PER_SCORE]
-        return levels, scored.reshape(count, -1, FRAMES_PER_SCORE, len(self._classes)).mean(axis=2)
+            heard = [(onset, min(offset, end), label, 1) for onset, offset, label in events if onset < end]
+            spans.append(np.array(heard, float).reshape(-1, 4))
+        return levels, spans

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from mrsed.model.network import CRNN
+from mrsed.model.network import Network
 from mrsed.training.adam import Adam
 
 _MOMENTUM = 0.9
@@ -31,11 +31,10 @@ def orthogonalised(matrix: Tensor) -> Tensor:
 
 
 class Muon:
-    """Adam moves the rest: the first block, the output layers, biases and norms."""
+    """Adam moves all but the network's `hidden_matrices`."""
 
-    def __init__(self, network: CRNN) -> None:
-        hidden = (*network.blocks[1:].parameters(), *network.gru.parameters())
-        self._momenta = {each: torch.zeros_like(each) for each in hidden if each.dim() > 1}
+    def __init__(self, network: Network) -> None:
+        self._momenta = {each: torch.zeros_like(each) for each in network.hidden_matrices()}
         self._adam = Adam(each for each in network.parameters() if each not in self._momenta)
 
     @torch.no_grad()
@@ -43,7 +42,8 @@ class Muon:
         """Uses up the gradients."""
         self._adam.step(learning_rate)
         for weights, momentum in self._momenta.items():
-            assert weights.grad is not None
+            if weights.grad is None:
+                continue
             momentum.lerp_(weights.grad, 1 - _MOMENTUM)
             direction = orthogonalised(weights.grad.lerp(momentum, _MOMENTUM).flatten(1))
             update = direction.reshape(weights.shape) * (_ADAM_RMS * max(direction.shape) ** 0.5)

@@ -6,8 +6,12 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from mrsed.core.settings import DecibelRange, Fraction, Seconds, Settings
-from mrsed.decoding.settings import MedianRule
-from mrsed.model.settings import Architecture, NetworkSettings
+from mrsed.decoding.median import MedianRule
+from mrsed.features.settings import FrontEnd, Resolution
+from mrsed.model.architecture import AnyArchitecture, Kind, of_the_kind_in
+from mrsed.model.settings import NetworkSettings
+
+LabelEncoding = Literal["floor", "share"]
 
 _COSINE_WARM_UP = 0.05
 
@@ -36,7 +40,8 @@ class Mixing(Settings):
 
 
 class Recipe(Settings):
-    architecture: Architecture = Architecture()
+    network: Kind = "crnn"
+    architecture: Annotated[AnyArchitecture, of_the_kind_in("network")] = Field({}, validate_default=True)
     batch: BatchSizes = BatchSizes()
     mixing: Mixing = Mixing()
     epochs: PositiveInt = 200
@@ -51,6 +56,8 @@ class Recipe(Settings):
     teacher_decay: Fraction = 0.999
     teacher_snr_db: float = 30
 
+    # Flooring both ends of an event teaches them half a frame early, and the share of each frame does not.
+    label_encoding: LabelEncoding = "floor"
     edge_weight: NonNegativeFloat = 0  # of a loss on where the scores rise and fall
     filter_augment_db: NonNegativeFloat = 0
     crop_seconds: Seconds | None = None  # train on a random stretch of each clip
@@ -71,6 +78,13 @@ class Recipe(Settings):
         if self.crop_seconds and self.batch.weak:
             raise ValueError("crop_seconds needs batch.weak at 0, as a tag may not hold for part of a clip")
         return self
+
+    def network_at(self, resolution: Resolution, front_end: FrontEnd) -> NetworkSettings:
+        """`front_end` is the resolution's own, on some corpus."""
+        pooling = resolution.model_dump(include={"time_pooling", "mel_pooling"})
+        return NetworkSettings(
+            kind=self.network, architecture=self.architecture, front_end=front_end, **pooling
+        )
 
     @property
     def stated_steps(self) -> int:

@@ -10,7 +10,6 @@ from torch import Tensor
 from mrsed.native import compiler
 from mrsed.native.vectors import FLOAT, Array, Index, Sum, Value, loop, maximum, minimum, zeros
 
-FEWEST_LANES = 8  # kernels take multiples of this many channels
 # Of 2 ** x for x within 0.5 of 0, highest first; the relative error is below 2e-7.
 _POWER_OF_TWO = (1.32764720e-3, 9.67554133e-3, 5.55071327e-2, 2.40221197e-1, 6.93146967e-1, 1.00000007)
 _ROUNDER = 1.5 * 2**23 + 127  # adding it leaves the nearest integer, as a float's exponent, in the low bits

@@ -166,7 +166,9 @@ def _correlate(thread: Thread, x: Array, dy: Array, sums: Array, *size: Value, f
 @cache
 def _filter_transform(width: int) -> Tensor:
     """(points, 9)"""
-    return torch.kron(*(torch.tensor(_TRANSFORMS[each].filters) for each in (_HEIGHT, width)))
+    return torch.kron(
+        *(torch.tensor(_TRANSFORMS[each].filters, dtype=torch.float32) for each in (_HEIGHT, width))
+    )
 
 
 def convolve(x: Tensor, weight: Tensor) -> Tensor:

@@ -1,0 +1,78 @@
+"""The CRNN of the DCASE 2020 Task 4 baseline, at any resolution."""
+
+import math
+from collections.abc import Sequence
+from itertools import zip_longest
+
+import torch
+from torch import Tensor, nn
+
+from mrsed.model.block import Block
+from mrsed.model.network import Network, Outputs
+from mrsed.model.networks.crnn import CrnnArchitecture
+from mrsed.model.settings import NetworkSettings
+from mrsed.native.switch import kernel_mode
+
+_FEWEST_LANES = 8  # the kernels take multiples of this many channels
+
+
+class CRNN(Network):
+    def __init__(self, settings: NetworkSettings, classes: Sequence[str]) -> None:
+        super().__init__(settings, classes)
+        architecture = settings.architecture
+        assert isinstance(architecture, CrnnArchitecture)
+        filters = architecture.filters
+        pools = zip_longest(settings.time_pooling, settings.mel_pooling, fillvalue=1)
+        self.blocks = nn.Sequential(
+            *(Block(*sizes, architecture) for sizes in zip((1, *filters[:-1]), filters, pools, strict=True))
+        )
+        self.gru = nn.GRU(
+            filters[-1], architecture.gru_units, architecture.gru_layers, batch_first=True, bidirectional=True
+        )
+        self.dropout = nn.Dropout(architecture.dropout)
+        self.frame_layer = nn.Linear(2 * architecture.gru_units, len(classes))
+        self.attention_layer = nn.Linear(2 * architecture.gru_units, len(classes))
+        self.apply(lambda module: _initialise(module, architecture.linear_deviation))
+        self.blocks.to(memory_format=torch.channels_last)
+        self._fills_vectors = not any(width % _FEWEST_LANES for width in (*filters, architecture.gru_units))
+
+    def hidden_matrices(self) -> list[nn.Parameter]:
+        return [each for each in (*self.blocks[1:].parameters(), *self.gru.parameters()) if each.dim() > 1]
+
+    def _fits_kernels(self, x: Tensor) -> bool:
+        usual = x.is_cpu and x.dtype == torch.float32 and not x.requires_grad
+        return usual and self._fills_vectors and kernel_mode() != "off"
+
+    def _hidden(self, standardised: Tensor, compiled: bool) -> Tensor:
+        full_precision = torch.autocast(standardised.device.type, enabled=False)
+        if compiled and self._fits_kernels(standardised):
+            from mrsed.model.kernels.blocks import run_blocks
+            from mrsed.model.kernels.recurrence import run_gru
+
+            with full_precision:
+                return run_gru(self.gru, run_blocks(self.blocks, standardised)[:, :, 0])
+        # With the channel added last, the convolutions stay in the faster channels-last layout.
+        convolved = self.blocks(standardised[..., None].permute(0, 3, 1, 2))
+        with full_precision:
+            return self.gru(convolved[..., 0].transpose(1, 2).float())[0]
+
+    def forward(self, decibels: Tensor, compiled: bool = False) -> Outputs:
+        hidden = self.dropout(self._hidden(self.standardised(decibels), compiled))
+        with torch.autocast(decibels.device.type, enabled=False):
+            frame_logits = self.frame_layer(hidden)
+            attention = self.attention_layer(hidden).softmax(dim=2).clamp(1e-7, 1)
+        return Outputs.pooled(frame_logits, attention)
+
+
+def _initialise(module: nn.Module, linear_deviation: float) -> None:
+    if isinstance(module, nn.GRU):
+        for matrix in (parameter for parameter in module.parameters() if parameter.dim() > 1):
+            nn.init.orthogonal_(matrix)
+    elif isinstance(module, nn.Conv2d):
+        nn.init.xavier_uniform_(module.weight, gain=math.sqrt(2))
+    elif isinstance(module, nn.BatchNorm2d):
+        nn.init.normal_(module.weight, 1, 0.02)
+    elif isinstance(module, nn.Linear):
+        nn.init.normal_(module.weight, 0, linear_deviation)
+    if isinstance(bias := getattr(module, "bias", None), Tensor):
+        nn.init.zeros_(bias)

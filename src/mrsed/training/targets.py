@@ -1,0 +1,66 @@
+"""What a network is taught from labels. A target is from 0 to 1, or NaN where nothing is annotated."""
+
+from collections.abc import Sequence
+from typing import TypeAlias
+
+import numpy as np
+import numpy.typing as npt
+import pandas as pd
+
+from mrsed.core.events import Labels, split_unsure
+from mrsed.training.recipe import LabelEncoding
+
+Targets: TypeAlias = npt.NDArray[np.float32]
+Spans: TypeAlias = npt.NDArray[np.float64]  # a row each: onset, offset, class, target
+
+EVERY_CLASS = -1
+
+
+def spans_of(labels: Labels, filenames: Sequence[str], classes: Sequence[str]) -> list[Spans]:
+    """Those of each recording, in seconds. A tag has no times, and an `[unsure]` row no target."""
+    ordinary, unsure = split_unsure(labels)
+    ordinary = ordinary[ordinary["event_label"].isin(classes)]
+    unsure = unsure[unsure["event_label"].isin([*classes, ""])].fillna({"onset": 0, "offset": np.inf})
+    certainty = ordinary["certainty"].fillna(1) if "certainty" in ordinary else 1.0
+    rows = pd.concat([ordinary.assign(target=certainty), unsure.assign(target=np.nan)])
+    rows["class"] = pd.Index(classes).get_indexer(rows["event_label"])  # `EVERY_CLASS` for ""
+    recordings = pd.Index(filenames).get_indexer(rows["filename"])
+    order = recordings.argsort(kind="stable")
+    spans = rows[["onset", "offset", "class", "target"]].to_numpy(float)[order]
+    return np.split(spans, recordings[order].searchsorted(np.arange(len(filenames))))[1:]
+
+
+def _columns(label: float) -> int | slice:
+    return slice(None) if label == EVERY_CLASS else int(label)
+
+
+def tag_targets(spans: Spans, classes: int) -> Targets:
+    """Whether a recording holds each class. A class that is tagged is there, whatever else is unsure."""
+    targets = np.zeros(classes, np.float32)
+    for _, _, label, target in spans[np.nan_to_num(spans[:, 3]).argsort()]:
+        targets[_columns(label)] = target if target else targets[_columns(label)]
+    return targets
+
+
+def frame_targets(spans: Spans, frames: int, classes: int, encoding: LabelEncoding) -> Targets:
+    """(frames, classes), from spans whose times are counted in frames.
+
+    `floor` moves both ends of an event back to the start of their frames, and `share` gives each frame the
+    part of it that events fill. Where events overlap, the most certain counts. A frame that an unsure span
+    touches has no target.
+    """
+    spans = spans[(spans[:, 1] > 0) & (spans[:, 0] < frames)]
+    spans = spans[spans[:, 3].argsort()]  # NaN comes last, and so prevails
+    # A time that is on a frame's edge must not slip past it by an error of rounding.
+    ends = spans[:, :2].round(6)
+    if encoding == "floor":
+        ends = np.where(np.isnan(spans[:, 3:]), ends, np.floor(spans[:, :2] + 1e-9))
+    ends, edges = ends.clip(0, frames), np.arange(frames + 1)
+    cuts = np.union1d(edges, ends)
+    pieces = np.zeros((len(cuts) - 1, classes), np.float32)
+    for (first, last), (label, target) in zip(cuts.searchsorted(ends), spans[:, 2:], strict=True):
+        pieces[first:last, _columns(label)] = target
+    if len(pieces) == frames:
+        return pieces
+    pieces *= np.diff(cuts)[:, None]
+    return np.add.reduceat(pieces, cuts.searchsorted(edges[:-1])).clip(max=1)
