@@ -25,7 +25,7 @@ from mrsed.decoding.settings import THRESHOLDS, Decoder, MedianRule
 from mrsed.features.cache import FeatureCache
 from mrsed.features.extraction import extract_features
 from mrsed.model.device import Device
-from mrsed.model.network import CRNN
+from mrsed.model.crnn import CRNN
 from mrsed.training.data import TrainingData
 from mrsed.training.mean_teacher import MeanTeacher
 
@@ -52,7 +52,7 @@ def train_step(folder, resolution):
     extract_features(clips, front_end, folder / "cache.h5")
     caches = dict.fromkeys(("weak", "unlabelled", "strong"), FeatureCache(folder / "cache.h5"))
     labels = label_table((name, 1.0, 3.0, "a") for name in clips["filename"])
-    data = TrainingData(training.recipe, CLASSES, caches, labels, labels)
+    data = TrainingData(training, CLASSES, caches, labels, labels)
     learner = MeanTeacher(training, CLASSES, Device())
     random = np.random.default_rng(0)
     batch = next(data.epoch(random))

@@ -27,7 +27,7 @@ from mrsed.metrics.matching import match_events
 from mrsed.model import storage
 from mrsed.model.device import Device, best_device, keep_freed_memory
 from mrsed.model.inference import score_recordings
-from mrsed.model.network import CRNN
+from mrsed.model.crnn import CRNN
 from mrsed.training.data import TrainingData
 from mrsed.training.loop import train
 from mrsed.workflow.plan import load_plan
@@ -53,7 +53,7 @@ def emulate_bfloat16():
 def trained(corpus, resolution, training, device):
     caches = {split: FeatureCache(corpus / split / f"features/{resolution}.h5") for split in TRAINING_SPLITS}
     labels = (read_labels(corpus / split / "labels.tsv") for split in ("weak", "strong"))
-    data = TrainingData(training.recipe, read_json(corpus / "classes.json"), caches, *labels)
+    data = TrainingData(training, read_json(corpus / "classes.json"), caches, *labels)
     with tempfile.TemporaryDirectory() as folder:
         outcome = train(training, data, Path(folder, "checkpoint.pt"), device)
     return storage.rebuild(outcome.kept_network).to(device.name)

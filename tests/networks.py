@@ -11,8 +11,7 @@ from mrsed.core.manifest import clip_table
 from mrsed.features.cache import FeatureCache, write_cache
 from mrsed.features.extraction import extract_features
 from mrsed.features.mel import MelSpectrogram
-from mrsed.features.settings import FrontEnd
-from mrsed.model.settings import Architecture, NetworkSettings
+from mrsed.features.settings import FrontEnd, Resolution
 from mrsed.training.data import TrainingData
 from mrsed.training.mixing import Mixer
 from mrsed.training.recipe import Recipe, Training
@@ -21,7 +20,8 @@ from mrsed.workflow.plan import load_plan
 ROOT = Path(__file__).parent.parent
 RESOLUTIONS = ["T++", "T+", "BS", "F+", "F++"]
 CLASSES = ["hum", "chord"]
-SMALL_FRONT_END = FrontEnd(fft=128, window=128, hop=50, mel_bands=8, sample_rate=2000, clip_seconds=2)
+SMALL_MEL = {"fft": 128, "window": 128, "hop": 50, "mel_bands": 8}
+SMALL_FRONT_END = FrontEnd(**SMALL_MEL, sample_rate=2000, clip_seconds=2)
 
 
 def default_config():
@@ -32,14 +32,12 @@ def paper_training(resolution):
     return load_plan(default_config()).training("paper", resolution, run=1, replica=1)
 
 
-def small_training(seed=0, architecture=None, **recipe):
-    architecture = Architecture(**{"filters": (8, 8), "gru_units": 8} | (architecture or {}))
+def small_training(seed=0, architecture=None, time_pooling=(2, 2), **given):
     defaults = {"epochs": 3, "batch": {"weak": 2, "unlabelled": 3, "strong": 4}}
-    return Training(
-        network=NetworkSettings(front_end=SMALL_FRONT_END, mel_pooling=(2, 4), architecture=architecture),
-        recipe=Recipe(architecture=architecture, **defaults | recipe),
-        seed=seed,
-    )
+    sizes = {} if "network" in given else {"filters": (8, 8), "gru_units": 8}
+    recipe = Recipe(architecture=sizes | (architecture or {}), **defaults | given)
+    resolution = Resolution(**SMALL_MEL, mel_pooling=(2, 4), time_pooling=time_pooling)
+    return Training(network=recipe.network_at(resolution, SMALL_FRONT_END), recipe=recipe, seed=seed)
 
 
 def tone_of(label, times):
@@ -74,7 +72,8 @@ def isolated_sounds(folder, front_end, sounds):
     return FeatureCache(folder / "isolated.h5"), label_table(tags)
 
 
-def tone_data(folder, recipe, weak=8, unlabelled=15, strong=40, left_out=None):
+def tone_data(folder, training, weak=8, unlabelled=15, strong=40, left_out=None):
+    recipe = getattr(training, "recipe", training)
     counts = {"weak": weak, "unlabelled": unlabelled, "strong": strong}
     splits = {split: tone_split(folder, split, count) for split, count in counts.items()}
     tags, mixer = splits["weak"][1].assign(onset=np.nan, offset=np.nan), None
@@ -83,4 +82,4 @@ def tone_data(folder, recipe, weak=8, unlabelled=15, strong=40, left_out=None):
         sounds.append(("", np.random.default_rng(0).normal(0, 0.02, 6000)))
         mixer = Mixer(recipe.mixing, *isolated_sounds(folder, SMALL_FRONT_END, sounds), CLASSES)
     caches = {split: each[0] for split, each in splits.items()}
-    return TrainingData(recipe, CLASSES, caches, tags, splits["strong"][1], mixer, left_out)
+    return TrainingData(training, CLASSES, caches, tags, splits["strong"][1], mixer, left_out)

@@ -14,9 +14,9 @@ from mrsed.features.extraction import extract_features
 from mrsed.features.levels import LEVELS_PER_DB, SILENCE_DB
 from mrsed.features.mel import MelSpectrogram
 from mrsed.features.settings import FrontEnd
-from mrsed.features.windows import WindowCutter, first_frames, join_windows
+from mrsed.features.windows import WindowCutter, join_windows, window_starts
 from mrsed.model.device import Device
-from mrsed.model.network import CRNN
+from mrsed.model.crnn import CRNN
 
 
 @pytest.mark.parametrize("resolution", RESOLUTIONS)
@@ -77,13 +77,13 @@ def test_windows_do_not_depend_on_the_blocks_and_cover_the_audio(block_lengths):
     blocks = np.split(samples, np.cumsum(block_lengths)[:-1])
     windows = [window for block in blocks for window in cutter.push(block)] + cutter.finish()
 
-    assert [window.first_frame for window in windows] == first_frames(len(samples), front_end)
+    assert [window.start for window in windows] == window_starts(len(samples), front_end)
     padded = np.pad(samples, (0, front_end.clip_samples))
-    for first_frame, cut in windows:
-        start = first_frame * front_end.samples_per_score
+    for hops, cut in windows:
+        start = hops * front_end.hop
         np.testing.assert_array_equal(cut, padded[start : start + front_end.clip_samples])
     unheard = np.setdiff1d(samples, np.concatenate([window.samples for window in windows]))
-    assert len(unheard) < front_end.samples_per_score
+    assert len(unheard) < front_end.step_samples
 
 
 def test_joining_windows_of_one_track_gives_it_back():
@@ -109,7 +109,7 @@ def cached(tmp_path):
 def test_short_recordings_are_padded_with_silence_and_long_ones_cut(cached):
     cache = FeatureCache(cached)
     assert (list(cache.rows_of(0)), list(cache.rows_of(1))) == ([0], [1, 2, 3])
-    assert cache.first_frames.tolist() == [0, 0, 15, 30]
+    assert cache.starts.tolist() == [0, 0, 60, 120]
     silent = (cache.read([0])[0] == SILENCE_DB * LEVELS_PER_DB).all(axis=1)
     assert not silent[:21].any()
     assert silent[22:].all()

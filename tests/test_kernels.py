@@ -13,8 +13,8 @@ from mrsed.model.device import Device
 from mrsed.model.kernels import algebra
 from mrsed.model.kernels.blocks import run_blocks
 from mrsed.model.kernels.recurrence import run_gru
-from mrsed.model.network import CRNN
-from mrsed.model.settings import Architecture
+from mrsed.model.crnn import CRNN
+from mrsed.model.networks.crnn import CrnnArchitecture
 from mrsed.native import compiler
 
 
@@ -42,7 +42,7 @@ def assert_near(ours, theirs):
 
 def random_blocks(shapes, **architecture):
     torch.manual_seed(0)
-    blocks = nn.Sequential(*(Block(*shape, Architecture(**architecture)) for shape in shapes))
+    blocks = nn.Sequential(*(Block(*shape, CrnnArchitecture(**architecture)) for shape in shapes))
     for parameter in blocks.parameters():
         parameter.data.add_(0.1 * torch.randn(parameter.shape))
     return blocks

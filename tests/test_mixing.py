@@ -12,13 +12,14 @@ from mrsed.features.mel import MelSpectrogram
 from mrsed.features.settings import FrontEnd
 from mrsed.model import storage
 from mrsed.model.device import Device
-from mrsed.model.network import CRNN
+from mrsed.model.crnn import CRNN
 from mrsed.training import mixing
 from mrsed.training.loop import train
 from mrsed.training.losses import edge_loss
 from mrsed.training.mixing import Mixer
 from mrsed.training.muon import Muon
 from mrsed.training.recipe import Mixing, Recipe
+from mrsed.training.targets import frame_targets
 
 FRONT_END = FrontEnd(fft=512, window=512, hop=256, mel_bands=64, sample_rate=16_000, clip_seconds=4)
 UNVARIED = {"pitch_semitones": 0, "stretch": 0, "filter_db": 0}
@@ -38,7 +39,8 @@ def mixed(folder, sounds, count=40, left_out=(), **settings):
     mixer = Mixer(
         Mixing(**settings), *isolated_sounds(folder, FRONT_END, sounds), ["absent", *CLASSES], left_out
     )
-    levels, labels = mixer.clips(count, 240, np.random.default_rng(0))
+    levels, events = mixer.clips(count, 240, np.random.default_rng(0))
+    labels = np.stack([frame_targets(each / (4, 4, 1, 1), 60, 3, "share") for each in events])
     return levels.reshape(count, 60, 4, 64) / LEVELS_PER_DB, labels
 
 
@@ -83,7 +85,7 @@ def test_pitch_and_length_vary_within_their_limits(tmp_path):
     assert [peaks.min(), peaks.max()] == pytest.approx([lowest, highest], abs=2)
     inside = [track for track in labels[..., 1] if not track[0] + track[-1]]
     runs = [run for track in inside for run in np.split(track, np.flatnonzero(track == 0)) if run.any()]
-    seconds = [run.sum() * FRONT_END.score_seconds for run in runs]
+    seconds = [run.sum() * 0.064 for run in runs]
     assert [min(seconds), max(seconds)] == pytest.approx([0.25, 1], abs=0.08)
 
 
@@ -117,10 +119,10 @@ def test_what_cannot_be_mixed_is_refused(tmp_path):
 
 @pytest.mark.parametrize("crop", [None, 1.2])
 def test_mixed_clips_follow_the_stored_ones(tmp_path, crop):
-    recipe = small_training(
+    training = small_training(
         batch={"weak": 0, "unlabelled": 3, "strong": 2, "mixed": 4}, crop_seconds=crop
-    ).recipe
-    data = tone_data(tmp_path, recipe)
+    )
+    data = tone_data(tmp_path, training)
     first, again = (next(data.epoch(np.random.default_rng(0))) for _ in range(2))
     frames = 48 if crop else SMALL_FRONT_END.clip_frames
     assert (first.levels.shape, first.frame_labels.shape) == ((9, frames, 8), (6, frames // 4, 2))
@@ -138,6 +140,7 @@ def test_fresh_scenes_alone_teach_a_network_to_hear_real_mixtures(tmp_path):
         **ONLY_MIXED,
         mixing={"pitch_semitones": 0, "filter_db": 3, "events": 1.5},
         optimiser="muon",
+        label_encoding="share",
         edge_weight=5,
         schedule="cosine",
         learning_rate=0.02,
@@ -145,7 +148,7 @@ def test_fresh_scenes_alone_teach_a_network_to_hear_real_mixtures(tmp_path):
         steps_per_epoch=200,
         training_share=0.5,
     )
-    outcome = train(training, tone_data(tmp_path, training.recipe), tmp_path / "checkpoint.pt", Device())
+    outcome = train(training, tone_data(tmp_path, training), tmp_path / "checkpoint.pt", Device())
     assert outcome.history[-1]["held_out_f1"] > 0.8
     assert storage.rebuild(outcome.kept_network).band_deviation.min() > 1
 

@@ -13,7 +13,7 @@ from mrsed.errors import InputError
 from mrsed.model import storage
 from mrsed.model.block import random_bits
 from mrsed.model.device import Device
-from mrsed.model.network import CRNN
+from mrsed.model.crnn import CRNN
 from mrsed.training.losses import losses
 
 TEN_CLASSES = list("abcdefghij")

@@ -32,7 +32,7 @@ DEVICES = [
 
 
 def trained(folder, training, device=None, name="checkpoint.pt"):
-    data = tone_data(folder, training.recipe)
+    data = tone_data(folder, training)
     return train(training, data, folder / name, device or Device())
 
 
@@ -44,7 +44,7 @@ def same_weights(first, second):
 def test_steps_are_those_of_a_plain_mean_teacher(tmp_path, monkeypatch):
     monkeypatch.setattr(mean_teacher, "add_noise", lambda decibels, snr_db: decibels - snr_db / 10)
     training = small_training(architecture={"dropout": 0, "linear_deviation": 0.3})
-    data = tone_data(tmp_path, training.recipe)
+    data = tone_data(tmp_path, training)
     torch.manual_seed(0)
     learner = MeanTeacher(training, CLASSES, Device())
     learner.fit_scaling(data.all_levels())
@@ -114,7 +114,7 @@ def test_filter_augment_has_three_to_six_straight_pieces():
 
 
 def test_an_epoch_ends_with_the_shortest_split_and_spares_the_held_out_fifth(tmp_path):
-    data = tone_data(tmp_path, small_training().recipe, weak=20, unlabelled=40, strong=35)
+    data = tone_data(tmp_path, small_training(), weak=20, unlabelled=40, strong=35)
     names = pd.Series(data.caches["strong"].filenames)
     assert set(names[data.held_out]) == set(names) - set(names.sample(frac=0.8, random_state=26))
     batches = list(data.epoch(np.random.default_rng(0)))
@@ -125,11 +125,11 @@ def test_an_epoch_ends_with_the_shortest_split_and_spares_the_held_out_fifth(tmp
 
 
 def test_frame_labels_floor_onset_and_offset(tmp_path):
-    recipe = small_training().recipe
+    training = small_training()
     labels = label_table(
         [("1.wav", 0.29, 0.7, "chord"), ("1.wav", 1.85, 2.3, "hum"), ("2.wav", None, None, "")]
     )
-    data = TrainingData(recipe, CLASSES, tone_data(tmp_path, recipe).caches, label_table([]), labels)
+    data = TrainingData(training, CLASSES, tone_data(tmp_path, training).caches, label_table([]), labels)
     expected = np.zeros((2, 20, 2))
     expected[0, 2:7, 1] = expected[0, 18:, 0] = 1
     np.testing.assert_array_equal(data.frame_labels(np.array([1, 2])), expected)
@@ -137,7 +137,7 @@ def test_frame_labels_floor_onset_and_offset(tmp_path):
 
 @pytest.mark.parametrize("crop_seconds", [None, 1.2])
 def test_labels_stay_with_their_sounds(tmp_path, crop_seconds):
-    data = tone_data(tmp_path, small_training(**SUPERVISED, crop_seconds=crop_seconds).recipe)
+    data = tone_data(tmp_path, small_training(**SUPERVISED, crop_seconds=crop_seconds))
     for batch in data.epoch(np.random.default_rng(0)):
         length = batch.frame_labels.shape[1]
         assert length == (12 if crop_seconds else 20)
@@ -203,13 +203,13 @@ def test_a_loss_that_is_not_finite_stops_the_training(tmp_path):
 
 def test_a_split_that_the_recipe_needs_and_the_corpus_lacks_is_named(tmp_path):
     with pytest.raises(InputError, match=r"no unlabelled clips.*batch\.unlabelled"):
-        tone_data(tmp_path, small_training().recipe, unlabelled=0)
+        tone_data(tmp_path, small_training(), unlabelled=0)
 
 
 def test_files_that_are_left_out_are_neither_trained_on_nor_choose_the_epoch(tmp_path):
-    recipe = small_training(steps_per_epoch=20).recipe
+    training = small_training(steps_per_epoch=20)
     left_out = {"weak": {"1.wav"}, "unlabelled": {"2.wav"}, "strong": {f"{n}.wav" for n in range(20)}}
-    whole, data = (tone_data(tmp_path, recipe, left_out=each) for each in (None, left_out))
+    whole, data = (tone_data(tmp_path, training, left_out=each) for each in (None, left_out))
     assert min(data.held_out) >= 20
     batches = [*data.all_levels(), *(batch.levels.numpy() for batch in data.epoch(np.random.default_rng(0)))]
     seen = {row.tobytes() for batch in batches for row in batch}
