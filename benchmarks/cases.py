@@ -21,11 +21,12 @@ from mrsed.core.events import label_table
 from mrsed.core.manifest import clip_table
 from mrsed.core.scores import Scores
 from mrsed.decoding import tuning
-from mrsed.decoding.settings import THRESHOLDS, Decoder, MedianRule
+from mrsed.decoding.median import MedianRule
+from mrsed.decoding.settings import THRESHOLDS, Decoder
 from mrsed.features.cache import FeatureCache
 from mrsed.features.extraction import extract_features
-from mrsed.model.device import Device
 from mrsed.model.crnn import CRNN
+from mrsed.model.device import Device
 from mrsed.training.data import TrainingData
 from mrsed.training.mean_teacher import MeanTeacher
 

@@ -8,7 +8,7 @@ from scipy.ndimage import median_filter
 from scipy.special import expit, logit
 
 from mrsed.core.events import label_table
-from mrsed.features.windows import first_frames, join_windows
+from mrsed.features.windows import join_windows, window_starts
 
 
 def magnitudes(samples, front_end):
@@ -61,14 +61,13 @@ def decode(filename, scores, frame_seconds, classes, threshold):
 
 def track(samples, front_end, model):
     """The scores of the overlapping windows that mrsed scores, blended as it blends them."""
-    starts = first_frames(len(samples), front_end)
+    starts = window_starts(len(samples), front_end)
     clips = [
-        magnitudes(samples[start * front_end.samples_per_score :][: front_end.clip_samples], front_end)
-        for start in starts
+        magnitudes(samples[start * front_end.hop :][: front_end.clip_samples], front_end) for start in starts
     ]
     with torch.no_grad():
         scores = torch.cat([model(batch)[0] for batch in network_input(clips).split(24)]).numpy()
-    return join_windows(scores, starts, len(samples) // front_end.samples_per_score)
+    return join_windows(scores, [start // 4 for start in starts], len(samples) // (4 * front_end.hop))
 
 
 def detect(path, members, classes):

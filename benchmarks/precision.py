@@ -21,13 +21,13 @@ from torch.utils._pytree import tree_map_only
 from mrsed.core.events import IndexedEvents, read_labels
 from mrsed.core.files import read_json
 from mrsed.corpora.settings import TRAINING_SPLITS
-from mrsed.decoding.median import SmoothedScores
+from mrsed.decoding.decode import BeforeThreshold
 from mrsed.features.cache import FeatureCache
 from mrsed.metrics.matching import match_events
 from mrsed.model import storage
+from mrsed.model.crnn import CRNN
 from mrsed.model.device import Device, best_device, keep_freed_memory
 from mrsed.model.inference import score_recordings
-from mrsed.model.crnn import CRNN
 from mrsed.training.data import TrainingData
 from mrsed.training.loop import train
 from mrsed.workflow.plan import load_plan
@@ -63,7 +63,7 @@ def validation_f1(corpus, resolution, network, device, rule):
     cache = FeatureCache(corpus / f"validation/features/{resolution}.h5")
     scores = score_recordings(network, cache, range(len(cache.filenames)), device)
     names, classes = scores.filenames, scores.classes
-    estimate = SmoothedScores(scores, [rule.median_seconds] * len(classes)).events(rule.threshold)
+    estimate = BeforeThreshold(scores, [rule] * len(classes)).events(rule.threshold)
     reference = IndexedEvents.from_table(read_labels(corpus / "validation/labels.tsv"), names, classes)
     return 100 * match_events(reference, estimate, len(names), len(classes)).macro_f1()
 

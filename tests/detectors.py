@@ -9,8 +9,8 @@ from mrsed.decoding.settings import Decoder
 from mrsed.features.mel import MelSpectrogram
 from mrsed.features.settings import Resolution
 from mrsed.model.device import Device
-from mrsed.model.network import CRNN
-from mrsed.model.settings import Architecture, NetworkSettings
+from mrsed.model.network import build_network
+from mrsed.model.settings import NetworkSettings
 
 FINE = Resolution(fft=256, window=256, hop=128, mel_bands=8, mel_pooling=(2, 4))
 MIDDLE = Resolution(fft=512, window=383, hop=255, mel_bands=8, mel_pooling=(2, 4))
@@ -20,10 +20,11 @@ COARSE = Resolution(fft=600, window=600, hop=300, mel_bands=16, mel_pooling=(4, 
 def network(resolution, classes, clip_seconds=2, **architecture):
     settings = NetworkSettings(
         front_end=resolution.front_end(16000, clip_seconds),
+        time_pooling=resolution.time_pooling,
         mel_pooling=resolution.mel_pooling,
-        architecture=Architecture(**{"filters": (2, 2), "gru_units": 2, "gru_layers": 1} | architecture),
+        architecture={"filters": (2, 2), "gru_units": 2, "gru_layers": 1} | architecture,
     )
-    return CRNN(settings, classes).eval()
+    return build_network(settings, classes).eval()
 
 
 def detector_of(networks):

@@ -73,7 +73,7 @@ def isolated_sounds(folder, front_end, sounds):
 
 
 def tone_data(folder, training, weak=8, unlabelled=15, strong=40, left_out=None):
-    recipe = getattr(training, "recipe", training)
+    recipe = training.recipe
     counts = {"weak": weak, "unlabelled": unlabelled, "strong": strong}
     splits = {split: tone_split(folder, split, count) for split, count in counts.items()}
     tags, mixer = splits["weak"][1].assign(onset=np.nan, offset=np.nan), None

@@ -15,8 +15,8 @@ from mrsed.features.levels import LEVELS_PER_DB, SILENCE_DB
 from mrsed.features.mel import MelSpectrogram
 from mrsed.features.settings import FrontEnd
 from mrsed.features.windows import WindowCutter, join_windows, window_starts
-from mrsed.model.device import Device
 from mrsed.model.crnn import CRNN
+from mrsed.model.device import Device
 
 
 @pytest.mark.parametrize("resolution", RESOLUTIONS)

@@ -61,7 +61,7 @@ def training(request):
 
 def final_state(folder, training, device):
     folder.mkdir(exist_ok=True)
-    outcome = train(training, tone_data(folder, training.recipe), folder / "checkpoint.pt", device)
+    outcome = train(training, tone_data(folder, training), folder / "checkpoint.pt", device)
     history = [{name: row[name] for name in row if name != "seconds"} for row in outcome.history]
     return storage.load(folder / "checkpoint.pt", "checkpoint")["learner"], history
 
@@ -88,7 +88,7 @@ def test_a_checkpoint_of_format_1_carries_on_under_replay(tmp_path, gpu):
     saved = storage.load(ROOT / "tests/format1/checkpoint.pt", "checkpoint")
     network = storage.rebuild(saved["outcome"]["kept_network"]).settings
     training = small_training().model_copy(update={"network": network})
-    batch = next(tone_data(tmp_path, training.recipe).epoch(np.random.default_rng(0)))
+    batch = next(tone_data(tmp_path, training).epoch(np.random.default_rng(0)))
     learner = MeanTeacher(training, CLASSES, gpu)
     learner.restore(saved["learner"])
     learner.step(batch, 50)
@@ -101,7 +101,7 @@ def test_a_checkpoint_of_format_1_carries_on_under_replay(tmp_path, gpu):
 
 
 def test_held_features_give_the_same_batches_without_the_files(tmp_path, training, gpu):
-    data = tone_data(tmp_path, training.recipe, strong=70)
+    data = tone_data(tmp_path, training, strong=70)
     streamed = list(data.epoch(np.random.default_rng(0)))
     assert data.hold_on(gpu)
     for path in tmp_path.glob("*.h5"):
@@ -131,7 +131,7 @@ def test_held_features_leave_most_of_the_free_memory(monkeypatch):
 
 def test_a_batch_of_another_shape_is_refused(tmp_path, gpu):
     training = small_training()
-    batch = next(tone_data(tmp_path, training.recipe).epoch(np.random.default_rng(0)))
+    batch = next(tone_data(tmp_path, training).epoch(np.random.default_rng(0)))
     learner = MeanTeacher(training, CLASSES, gpu)
     learner.step(batch, 0)
     with pytest.raises(AssertionError, match="same shape"):
@@ -144,7 +144,7 @@ def test_a_step_touches_no_tensor_on_the_host(tmp_path, training, monkeypatch):
     monkeypatch.setattr(torch, "_fused_adam_", fused_adam := Mock())  # which has no form for this device
     device = Device("meta")
     learner = MeanTeacher(training, CLASSES, device)
-    batch = next(tone_data(tmp_path, training.recipe).epoch(np.random.default_rng(0)))
+    batch = next(tone_data(tmp_path, training).epoch(np.random.default_rng(0)))
     inputs = [device.tensor(each) for each in (*batch, np.ones(3, np.float32))]
     with Recording() as recording:
         learner._learn(*inputs)
@@ -156,7 +156,7 @@ def test_a_step_touches_no_tensor_on_the_host(tmp_path, training, monkeypatch):
 @needs_gpu
 @pytest.mark.parametrize("held", [False, True])
 def test_the_host_never_waits_for_a_step(tmp_path, training, held):
-    device, data = Device("cuda", bfloat16=True), tone_data(tmp_path, training.recipe)
+    device, data = Device("cuda", bfloat16=True), tone_data(tmp_path, training)
     assert not held or data.hold_on(device)
     learner, batches = MeanTeacher(training, CLASSES, device), data.epoch(np.random.default_rng(0))
     learner.step(next(batches), 0)
@@ -205,7 +205,7 @@ import pathlib, sys, networks
 from mrsed.model.device import Device
 from mrsed.training.loop import train
 training, folder = networks.small_training(epochs=1), pathlib.Path(sys.argv[1])
-train(training, networks.tone_data(folder, training.recipe), folder / "checkpoint.pt", Device())
+train(training, networks.tone_data(folder, training), folder / "checkpoint.pt", Device())
 assert "torch._dynamo" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", program, tmp_path], cwd=ROOT / "tests", check=True)

@@ -9,11 +9,11 @@ from networks import CLASSES, small_training
 from torch import nn
 
 from mrsed.model.block import Block
+from mrsed.model.crnn import CRNN
 from mrsed.model.device import Device
 from mrsed.model.kernels import algebra
 from mrsed.model.kernels.blocks import run_blocks
 from mrsed.model.kernels.recurrence import run_gru
-from mrsed.model.crnn import CRNN
 from mrsed.model.networks.crnn import CrnnArchitecture
 from mrsed.native import compiler
 

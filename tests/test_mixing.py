@@ -11,8 +11,8 @@ from mrsed.features.levels import LEVELS_PER_DB
 from mrsed.features.mel import MelSpectrogram
 from mrsed.features.settings import FrontEnd
 from mrsed.model import storage
-from mrsed.model.device import Device
 from mrsed.model.crnn import CRNN
+from mrsed.model.device import Device
 from mrsed.training import mixing
 from mrsed.training.loop import train
 from mrsed.training.losses import edge_loss
@@ -119,9 +119,7 @@ def test_what_cannot_be_mixed_is_refused(tmp_path):
 
 @pytest.mark.parametrize("crop", [None, 1.2])
 def test_mixed_clips_follow_the_stored_ones(tmp_path, crop):
-    training = small_training(
-        batch={"weak": 0, "unlabelled": 3, "strong": 2, "mixed": 4}, crop_seconds=crop
-    )
+    training = small_training(batch={"weak": 0, "unlabelled": 3, "strong": 2, "mixed": 4}, crop_seconds=crop)
     data = tone_data(tmp_path, training)
     first, again = (next(data.epoch(np.random.default_rng(0))) for _ in range(2))
     frames = 48 if crop else SMALL_FRONT_END.clip_frames

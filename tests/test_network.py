@@ -12,8 +12,8 @@ from torch.testing import assert_close
 from mrsed.errors import InputError
 from mrsed.model import storage
 from mrsed.model.block import random_bits
-from mrsed.model.device import Device
 from mrsed.model.crnn import CRNN
+from mrsed.model.device import Device
 from mrsed.training.losses import losses
 
 TEN_CLASSES = list("abcdefghij")

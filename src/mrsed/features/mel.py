@@ -5,12 +5,20 @@ from contextlib import contextmanager
 
 import numpy as np
 import torch
-from torchaudio.functional import melscale_fbanks
 
 from mrsed.core.audio import Samples
+from mrsed.errors import InputError
 from mrsed.features.levels import LEVELS_PER_DB, MIN_MAGNITUDE, Levels
 from mrsed.features.settings import FrontEnd
 from mrsed.native.switch import kernel_mode
+
+try:
+    from torchaudio.functional import melscale_fbanks
+except (RuntimeError, OSError, ImportError) as error:
+    raise InputError(
+        f"torchaudio does not match PyTorch ({error}). Replace them as a pair, with `make setup CUDA=...` "
+        "or as docs/cluster.md shows"
+    ) from error
 
 _BLOCK_SAMPLES = 1 << 17  # of FFT input at once, which stays in the processor's cache
 

@@ -3,7 +3,6 @@
 import logging
 import time
 from dataclasses import dataclass, field
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +16,7 @@ from mrsed.core.tsv import write_tsv
 from mrsed.decoding.decode import BeforeThreshold
 from mrsed.errors import InputError
 from mrsed.metrics.matching import match_events
+from mrsed.metrics.scored_labels import hardened
 from mrsed.metrics.unannotated import Unannotated
 from mrsed.model import storage
 from mrsed.model.device import Device
@@ -67,23 +67,12 @@ def _held_out_f1(learner: MeanTeacher, data: TrainingData) -> float:
     rule = learner.recipe.holdout_decoder
     names, classes, labels = scores.filenames, scores.classes, data.strong_labels
     estimate = BeforeThreshold(scores, [rule] * len(classes)).events(rule.threshold)
-    likely = labels[~(labels["certainty"] < 0.5)] if "certainty" in labels else labels
+    likely = hardened(labels)
     reference, scored = (
         IndexedEvents.from_table(likely, names, classes),
         Unannotated(labels, names, classes).scored,
     )
     return float(match_events(scored(reference), scored(estimate), len(names), len(classes)).macro_f1())
-
-
-def _conditions(device: Device) -> dict[str, Any]:
-    """What decides the rounding of a training, besides its settings."""
-    return {
-        "device": device.name,
-        "precision": "bfloat16" if device.bfloat16 else "float32",
-        "threads": torch.get_num_threads(),
-        "kernels": kernel_mode(),
-        "versions": {"mrsed": version("mrsed"), "torch": str(torch.__version__)},
-    }
 
 
 def _resume(learner: MeanTeacher, checkpoint: Path) -> Outcome:
@@ -117,7 +106,7 @@ def train(training: Training, data: TrainingData, checkpoint: Path, device: Devi
             row["held_out_f1"] > earlier["held_out_f1"] for earlier in outcome.history
         ):
             outcome.kept_epoch, outcome.kept_network = epoch, storage.describe(learner.student)
-        if (conditions := _conditions(device)) not in outcome.conditions:
+        if (conditions := device.conditions() | {"kernels": kernel_mode()}) not in outcome.conditions:
             outcome.conditions.append(conditions)
         outcome.history.append({"epoch": epoch, **row, "seconds": time.monotonic() - started})
         storage.save(checkpoint, "checkpoint", {"learner": learner.state(), "outcome": vars(outcome)})

@@ -74,6 +74,7 @@ class MeanTeacher:
             before = copy.deepcopy(self.state())
             self._graph = StepGraph(self._learn, inputs)
             self.restore(before)
+            self.student.zero_grad()  # a capture that failed may have left some
         self.steps_done += 1
         return self._graph(inputs) if self._graph else self._learn(*inputs)
 

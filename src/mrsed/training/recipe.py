@@ -9,6 +9,7 @@ from mrsed.core.settings import DecibelRange, Fraction, Seconds, Settings
 from mrsed.decoding.median import MedianRule
 from mrsed.features.settings import FrontEnd, Resolution
 from mrsed.model.architecture import AnyArchitecture, Kind, of_the_kind_in
+from mrsed.model.gpus import Precision
 from mrsed.model.settings import NetworkSettings
 
 LabelEncoding = Literal["floor", "share"]
@@ -61,6 +62,10 @@ class Recipe(Settings):
     edge_weight: NonNegativeFloat = 0  # of a loss on where the scores rise and fall
     filter_augment_db: NonNegativeFloat = 0
     crop_seconds: Seconds | None = None  # train on a random stretch of each clip
+
+    # These two apply only on a GPU.
+    precision: Precision = "auto"
+    cuda_graph: bool = True
 
     # The rest of the strong split chooses the epoch. With 1, the last epoch is kept.
     training_share: Annotated[float, Field(gt=0, le=1)] = 0.8

@@ -65,7 +65,7 @@ def training(settings: Training, hours: Mapping[str, float]) -> Needs:
     steps = recipe.epochs * (recipe.steps_per_epoch or min(clips[split] / batch[split] for split in batch))
     clip_mb = front_end.clip_frames * front_end.mel_bands * _CACHE_MB_A_VALUE
     batch_mb = clip_mb * recipe.batch.total
-    width, cache_mb = settings.network.architecture.filters[0], clip_mb * sum(clips.values())
+    width, cache_mb = settings.network.architecture.expansion, clip_mb * sum(clips.values())
     # The step's memory and the held-out batch's add up, as a CUDA graph keeps its own to itself.
     gpu_mb = _CUDA_MB + width * (_STEP_MB_A_BATCH_MB * batch_mb + _SCORING_MB_A_FILTER) + cache_mb
     # With room for the feature cache, which then stays in the system's file cache.
