@@ -9,7 +9,6 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 import numpy.typing as npt
 import pandas as pd
-import torch
 
 from mrsed.core.audio import stream_array, stream_audio
 from mrsed.core.events import Events
@@ -22,13 +21,13 @@ from mrsed.detector.scoring import Group, Recording, look_ahead, score_groups
 from mrsed.errors import InputError
 from mrsed.model import storage
 from mrsed.model.device import Device, named_device
-from mrsed.model.network import CRNN
+from mrsed.model.network import Network
 
 Audio: TypeAlias = str | PathLike[str] | npt.ArrayLike
 Threshold: TypeAlias = float | Mapping[str, float]
 
 
-def _require_fit(networks: Sequence[CRNN], decoder: Decoder, fusion: Fusion) -> None:
+def _require_fit(networks: Sequence[Network], decoder: Decoder, fusion: Fusion) -> None:
     if len({(each.classes, each.front_end.sample_rate) for each in networks}) != 1:
         raise ValueError("a detector needs networks with the same classes and sample rate")
     if set(decoder.rules) != set(networks[0].classes):
@@ -41,7 +40,7 @@ class Detector:
 
     def __init__(
         self,
-        networks: Sequence[CRNN],
+        networks: Sequence[Network],
         decoder: Decoder,
         provenance: dict[str, Any] | None = None,
         device: Device | str | None = None,
@@ -54,7 +53,7 @@ class Detector:
         self.decoder, self.provenance = decoder, provenance or {}
         self.classes = networks[0].classes
         self.sample_rate = networks[0].front_end.sample_rate
-        self.frame_seconds = min(network.front_end.score_seconds for network in networks)
+        self.frame_seconds = min(network.frame_seconds for network in networks)
 
     def __repr__(self) -> str:
         return f"<Detector of {', '.join(self.classes)} at {self.sample_rate} Hz>"
@@ -70,8 +69,7 @@ class Detector:
         """
         content = storage.load(Path(path), "detector")
         try:
-            with torch.random.fork_rng(devices=[]):  # building a network draws weights
-                members = [storage.rebuild(member) for member in content["members"]]
+            members = [storage.rebuild(member, Path(path), networks) for member in content["members"]]
             for rule in content["decoder"]["rules"].values():
                 if is_foreign(method := str(rule["method"])) and method not in networks:
                     raise InputError(
@@ -160,13 +158,11 @@ class Detector:
                 )
             recording = Recording(
                 Path(audio).name,
-                stream_audio(Path(audio), self.sample_rate, *[channel] * (channel is not None)),
+                stream_audio(Path(audio), self.sample_rate, channel),
             )
         elif sample_rate is None:
             raise InputError("an array needs its sample_rate")
         else:
-            recording = Recording(
-                "", stream_array(audio, sample_rate, self.sample_rate, *[channel] * (channel is not None))
-            )
+            recording = Recording("", stream_array(audio, sample_rate, self.sample_rate, channel))
         # Always compiled: more calls are likely, and a recording's scores should not depend on earlier ones.
         return score_groups(self.networks, self.fusion, [recording], self.device, compiled=True)

@@ -13,12 +13,12 @@ from onnx import helper, inliner, parser
 from torch import Tensor, nn
 
 from mrsed.core.files import atomic
-from mrsed.detector import onnx_steps
 from mrsed.detector.detector import Detector
-from mrsed.detector.onnx_steps import DOMAIN, OPSET
+from mrsed.detector.onnx_steps import DOMAIN, OPSET, FusedScores, window_loop
+from mrsed.errors import InputError
 from mrsed.features.levels import LEVELS_PER_DB
-from mrsed.features.mel import MelSpectrogram, decibels
-from mrsed.model.network import CRNN
+from mrsed.features.mel import MelSpectrogram, decibels, float32_by_default
+from mrsed.model.network import Network
 
 
 class _Spectrum(torch.autograd.Function):
@@ -33,30 +33,55 @@ class _Spectrum(torch.autograd.Function):
         return graph.op("STFT", signal, graph.op("Constant", value_t=torch.tensor(hop)), window)
 
 
-class _Clip(nn.Module):
+class _Score(nn.Module):
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, decibels: Tensor) -> Tensor:
+        return self.network.score(decibels)
+
+
+class _Clip(_Score):
     """One window's samples to its scores, with `MelSpectrogram` in operators that ONNX has."""
 
-    def __init__(self, network: CRNN) -> None:
-        super().__init__()
-        self.network, self.mel = network, MelSpectrogram(network.front_end)
+    def __init__(self, network: Network) -> None:
+        super().__init__(network)
+        self.mel = MelSpectrogram(network.front_end)
         spare = self.mel.front_end.fft - self.mel.front_end.window
         self.window = nn.functional.pad(self.mel.window, (spare // 2, spare - spare // 2))
 
-    def forward(self, samples: Tensor) -> Tensor:
+    def decibels(self, samples: Tensor) -> Tensor:
         fft, hop = self.mel.front_end.fft, self.mel.front_end.hop
         padded = nn.functional.pad(samples[None], (fft // 2, fft - fft // 2), mode="reflect")
         spectrum = _Spectrum.apply(padded[..., None], self.window, hop)
         magnitudes = spectrum.square().sum(dim=3).sqrt() @ self.mel.filters
-        return self.network.score((decibels(magnitudes) * LEVELS_PER_DB).round() / LEVELS_PER_DB)[0]
+        return (decibels(magnitudes) * LEVELS_PER_DB).round() / LEVELS_PER_DB
+
+    def forward(self, samples: Tensor) -> Tensor:
+        return self.network.score(self.decibels(samples))[0]
 
 
-def _traced(network: CRNN, name: str) -> onnx.FunctionProto:
-    clip, silence = _Clip(network).eval(), torch.zeros(network.front_end.clip_samples)
+def _exported(module: nn.Module, example: Tensor, **options: Any) -> onnx.ModelProto:
     file = io.BytesIO()
     # The tracing exporter is deprecated, but is twenty times quicker than its successor.
-    with torch.no_grad(), warnings.catch_warnings(action="ignore"):
-        torch.onnx.export(clip, (silence,), file, dynamo=False, opset_version=OPSET)  # type: ignore[arg-type]
-    model = onnx.load_from_string(file.getvalue())
+    torch.onnx.export(module, (example,), file, dynamo=False, opset_version=OPSET, **options)  # type: ignore[arg-type]
+    return onnx.load_from_string(file.getvalue())
+
+
+def _clip_function(network: Network, name: str) -> onnx.FunctionProto:
+    clip, samples = _Clip(network).eval(), network.front_end.clip_samples
+    refusal = f"the network {network.settings.kind} cannot be exported"
+    silence, noise = torch.zeros(samples), torch.randn(samples, generator=torch.Generator().manual_seed(0))
+    try:
+        model = _exported(clip, silence)
+        heard, silent = clip.decibels(noise), clip.decibels(silence)
+        replayed = torch.jit.trace(_Score(network), silent, check_trace=False)(heard)  # type: ignore[no-untyped-call]
+    except Exception as error:  # the network may be anybody's code
+        raise InputError(f"{refusal}: {str(error).strip().partition(chr(10))[0]}") from error
+    # A trace keeps only the branches that it took.
+    if not torch.allclose(replayed, network.score(heard), atol=1e-4):
+        raise InputError(f"{refusal}: the operations that it runs depend on the values of its input")
     graph = model.graph
     weights = [helper.make_node("Constant", [], [each.name], value=each) for each in graph.initializer]
     ends = [graph.input[0].name], [graph.output[0].name]
@@ -65,12 +90,19 @@ def _traced(network: CRNN, name: str) -> onnx.FunctionProto:
 
 def write_onnx(detector: Detector, path: Path) -> None:
     """From a detector on the CPU."""
-    model = parser.parse_model(onnx_steps.fusion(len(detector.networks), len(detector.classes)))
-    model.functions.extend(map(parser.parse_function, onnx_steps.SHARED))
-    finest_step = min(network.front_end.samples_per_score for network in detector.networks)
-    for number, network in enumerate(detector.networks):
-        member = onnx_steps.member(number, network.front_end, finest_step)
-        model.functions.extend([_traced(network, f"Clip{number}"), parser.parse_function(member)])
+    with torch.no_grad(), float32_by_default(), warnings.catch_warnings(action="ignore"):
+        model = _exported(
+            FusedScores(detector.networks, detector.fusion),
+            torch.zeros(1),
+            input_names=["waveform"],
+            output_names=["scores"],
+            dynamic_axes={"waveform": {0: "samples"}, "scores": {0: "frames"}},
+            custom_opsets={DOMAIN: 1},
+        )
+        for number, network in enumerate(detector.networks):
+            loop = parser.parse_function(window_loop(number, network.front_end.clip_samples))
+            model.functions.extend([_clip_function(network, f"Clip{number}"), loop])
+    model.graph.output[0].type.tensor_type.shape.dim[1].dim_value = len(detector.classes)
 
     # With no functions left, the file needs only the standard operators.
     model = helper.make_model(
@@ -84,6 +116,7 @@ def write_onnx(detector: Detector, path: Path) -> None:
         "classes": detector.classes,
         "sample_rate": detector.sample_rate,
         "frame_seconds": detector.frame_seconds,
+        "fusion": detector.fusion.model_dump(mode="json"),
         "decoder": detector.decoder.model_dump(mode="json"),
         "provenance": detector.provenance,
     }

@@ -22,14 +22,14 @@ from mrsed.detector.store import WindowScores
 from mrsed.detector.workers import Workers
 from mrsed.errors import InputError
 from mrsed.features.mel import MelSpectrogram
-from mrsed.features.windows import Window, WindowCutter, join_windows
+from mrsed.features.windows import Window, WindowCutter, join_windows, window_starts
 from mrsed.model.device import Device
 from mrsed.model.inference import batch_windows, score_windows
-from mrsed.model.network import CRNN
+from mrsed.model.network import Network
+from mrsed.native.switch import repays_compiling
 
 _GROUP_WINDOWS = 256  # a group ends with the recording that takes it to this many
 _SPOOL_BYTES = 1 << 25  # of scores in memory; more go to a temporary file
-_SECONDS_WORTH_COMPILING = 200  # of audio, summed over the networks
 _VALUES_AT_ONCE = 1 << 22  # scores of all members, which decides how many classes are fused together
 
 
@@ -50,10 +50,10 @@ class _Means(NamedTuple):
 class _Resolution:
     """The networks that share a front end, and so its spectrograms."""
 
-    def __init__(self, networks: Sequence[CRNN], means: _Means) -> None:
+    def __init__(self, networks: Sequence[Network], means: _Means) -> None:
         self.front_end = networks[0].front_end
         self.stores = {network: WindowScores(means.file) for network in networks}
-        self.first_frames: list[int] = []  # of each window
+        self.starts: list[int] = []  # of each window, in hops
         self._mel, self._means = MelSpectrogram(self.front_end), means
         self._batch: list[Samples] = []
         # The workers share one batch's memory; on a CPU, smaller batches are as quick.
@@ -63,7 +63,7 @@ class _Resolution:
 
     def add(self, windows: list[Window]) -> None:
         for window in windows:
-            self.first_frames.append(window.first_frame)
+            self.starts.append(window.start)
             self._batch.append(window.samples)
             if len(self._batch) == self._batch_size:
                 self.flush()
@@ -85,7 +85,7 @@ class _Resolution:
 class Group:
     """Consecutive recordings and their scores."""
 
-    def __init__(self, networks: Sequence[CRNN], fusion: Fusion, means: _Means) -> None:
+    def __init__(self, networks: Sequence[Network], fusion: Fusion, means: _Means) -> None:
         self.durations: dict[str, float] = {}
         self._networks, self._fusion, self._workers = networks, fusion, means.workers
         self._resolutions = {
@@ -96,25 +96,26 @@ class Group:
 
     def add(self, recording: Recording) -> None:
         cutters = {each: WindowCutter(each.front_end) for each in self._rows}
-        first_rows = {each: len(each.first_frames) for each in self._rows}
+        first_rows = {each: len(each.starts) for each in self._rows}
         for block in recording.blocks:
             for resolution, cutter in cutters.items():
                 resolution.add(cutter.push(block))
         for resolution, cutter in cutters.items():
             resolution.add(cutter.finish())
-            self._rows[resolution].append(slice(first_rows[resolution], len(resolution.first_frames)))
+            self._rows[resolution].append(slice(first_rows[resolution], len(resolution.starts)))
             self.durations[recording.name] = cutter.sample_count / resolution.front_end.sample_rate
 
     @property
     def is_full(self) -> bool:
-        return any(len(each.first_frames) >= _GROUP_WINDOWS for each in self._rows)
+        return any(len(each.starts) >= _GROUP_WINDOWS for each in self._rows)
 
-    def _member_scores(self, network: CRNN, classes: range) -> Scores:
+    def _member_scores(self, network: Network, classes: range) -> Scores:
         resolution = self._resolutions[network.front_end]
-        windows, frame_seconds = resolution.stores[network].read(classes), resolution.front_end.score_seconds
+        windows, frame_seconds = resolution.stores[network].read(classes), network.frame_seconds
         durations = np.array(list(self.durations.values()))
+        starts = [start // network.settings.frames_per_score for start in resolution.starts]
         joined = [
-            join_windows(list(windows[rows]), resolution.first_frames[rows], frames)
+            join_windows(list(windows[rows]), starts[rows], frames)
             for rows, frames in zip(
                 self._rows[resolution], frame_counts(durations, frame_seconds), strict=True
             )
@@ -128,11 +129,8 @@ class Group:
             resolution.flush()
         self._workers.wait()
         per_class = sum(
-            len(each.stores)
-            * len(each.first_frames)
-            * each.front_end.clip_samples
-            // each.front_end.samples_per_score
-            for each in self._rows
+            len(self._resolutions[each.front_end].starts) * each.settings.clip_scores
+            for each in self._networks
         )
         classes, step = range(len(self._networks[0].classes)), max(1, _VALUES_AT_ONCE // per_class)
         for first in classes[::step]:
@@ -140,25 +138,35 @@ class Group:
             yield fuse([self._member_scores(each, some) for each in self._networks], self._fusion)
 
 
-def look_ahead(networks: Sequence[CRNN], recordings: Iterable[Recording]) -> tuple[Iterable[Recording], bool]:
+def look_ahead(
+    networks: Sequence[Network], recordings: Iterable[Recording]
+) -> tuple[Iterable[Recording], bool]:
     """The same recordings, and whether they are long enough to repay compiling the CPU's kernels."""
-    front_end = networks[0].front_end
-    wanted = _SECONDS_WORTH_COMPILING * front_end.sample_rate / len(networks)
-    remaining, begun = iter(recordings), []
+
+    def values_in(samples: int) -> int:
+        return sum(
+            len(window_starts(samples, each.front_end)) * each.front_end.clip_values for each in networks
+        )
+
+    remaining, begun, values = iter(recordings), [], 0
     for name, blocks in remaining:
         unread, held, samples = iter(blocks), [], 0
         for block in unread:
             held.append(block)
-            if (samples := samples + len(block)) >= wanted:
+            if repays_compiling(values + values_in(samples := samples + len(block))):
                 break
         begun.append(Recording(name, chain(held, unread)))
-        if (wanted := wanted - max(samples, front_end.clip_samples)) <= 0:
+        if repays_compiling(values := values + values_in(samples)):
             break
-    return chain(begun, remaining), wanted <= 0
+    return chain(begun, remaining), repays_compiling(values)
 
 
 def score_groups(
-    networks: Sequence[CRNN], fusion: Fusion, recordings: Iterable[Recording], device: Device, compiled: bool
+    networks: Sequence[Network],
+    fusion: Fusion,
+    recordings: Iterable[Recording],
+    device: Device,
+    compiled: bool,
 ) -> Iterator[Group]:
     """A group's scores last until the next group is asked for."""
     if device.is_cuda and not torch.cuda.is_initialized():
