@@ -27,12 +27,12 @@ def network(resolution, classes, clip_seconds=2, **architecture):
     return build_network(settings, classes).eval()
 
 
-def detector_of(networks):
+def detector_of(networks, fusion=None):
     decoder = Decoder(rules=dict.fromkeys(networks[0].classes, MedianRule(median_seconds=0.1)))
-    return Detector(networks, decoder, {"system": "test"}, Device())
+    return Detector(networks, decoder, {"system": "test"}, Device(), fusion)
 
 
-def random_detector(resolutions, classes=("a", "b", "c"), **settings):
+def random_detector(resolutions, classes=("a", "b", "c"), fusion=None, **settings):
     """Its scores vary with the sound and with the place in the window, so any misplacement shows."""
     torch.manual_seed(0)
     networks = [network(each, classes, **settings) for each in resolutions]
@@ -43,7 +43,7 @@ def random_detector(resolutions, classes=("a", "b", "c"), **settings):
             torch.nn.init.normal_(parameter, 0, 0.7)
         each.frame_layer.bias.data.zero_()
         each.frame_layer.weight.data.mul_(4)
-    return detector_of(networks)
+    return detector_of(networks, fusion)
 
 
 @torch.no_grad()

@@ -9,6 +9,9 @@ from recordings import tones
 from typer.testing import CliRunner
 
 from mrsed.cli.main import app
+from mrsed.decoding.settings import Fusion
+from mrsed.detector.onnx_model import write_onnx
+from mrsed.errors import InputError
 
 
 def exported(detector, folder):
@@ -25,7 +28,16 @@ def exported(detector, folder):
     [
         ([MIDDLE], {"classes": ["only"]}),
         ([COARSE, FINE, MIDDLE, FINE], {}),
-        ([FINE, MIDDLE], {"normalise_level": True, "pooling": "max", "clip_seconds": 1.3}),
+        ([FINE, COARSE], {"fusion": Fusion(mean_of="scores", weights=(1, 3))}),
+        (
+            [FINE, MIDDLE],
+            {
+                "fusion": Fusion(weights=(2, 1)),
+                "normalise_level": True,
+                "pooling": "max",
+                "clip_seconds": 1.3,
+            },
+        ),
     ],
 )
 def test_onnxruntime_gives_our_scores_at_any_length(tmp_path, capfd, resolutions, settings):
@@ -47,8 +59,27 @@ def test_the_file_is_standard_and_describes_itself(tmp_path):
     assert values["classes"] == ["low", "high"]
     assert (values["sample_rate"], values["frame_seconds"]) == (16000, 0.032)
     assert values["decoder"]["rules"]["low"] == {"method": "median", "threshold": 0.5, "median_seconds": 0.1}
+    assert values["fusion"] == {"mean_of": "logits", "weights": []}
+    session = onnxruntime.InferenceSession(tmp_path / "a.onnx")
+    ends = [(each.name, each.shape) for each in (*session.get_inputs(), *session.get_outputs())]
+    assert ends == [("waveform", ["samples"]), ("scores", ["frames", 2])]
     onnx.checker.check_model(tmp_path / "a.onnx", full_check=True)
     assert [each.domain for each in onnx.load(tmp_path / "a.onnx").opset_import] == [""]
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda decibels: decibels.cummax(dim=1).values, "cummax"),
+        (lambda decibels: decibels - 30 if decibels.max() > 0 else decibels, "depend on the values"),
+    ],
+)
+def test_a_network_that_cannot_be_traced_is_refused_by_name(tmp_path, change, cause):
+    detector = random_detector([FINE])
+    detector.networks[0].register_forward_pre_hook(lambda _, given: (change(given[0]), *given[1:]))
+    with pytest.raises(InputError, match=f"the network crnn cannot be exported: .*{cause}"):
+        write_onnx(detector, tmp_path / "a.onnx")
+    assert not list(tmp_path.iterdir())
 
 
 def test_the_detector_is_not_overwritten(tmp_path):
