@@ -37,8 +37,9 @@ def fit_decoder(
         from mrsed.core.events import read_labels
         from mrsed.core.scores import read_scores
         from mrsed.decoding import tuning
+        from mrsed.metrics.scored_labels import hardened
 
-        fitted = tuning.fit_decoder(settings, read_scores(scores[0]), read_labels(labels[0]))
+        fitted = tuning.fit_decoder(settings, read_scores(scores[0]), hardened(read_labels(labels[0])))
     else:
         fitted = Decoder(rules=dict.fromkeys(read_json(classes), settings.untuned()))
     write_json(decoder, fitted.model_dump(mode="json"))
