@@ -41,20 +41,20 @@ def write_corpus(folder, front_end, counts):
         write_cache(folder / f"{split}.h5", front_end, clips, repeat(levels, count))
 
 
-def corpus(folder, recipe):
+def corpus(folder, training):
     caches = {split: FeatureCache(folder / f"{split}.h5") for split in TRAINING_SPLITS}
     weak, strong = (
         label_table((name, 0.5, 1.5, label) for name in caches[split].filenames for label in "abc")
         for split in ("weak", "strong")
     )
-    return TrainingData(recipe, CLASSES, caches, weak, strong)
+    return TrainingData(training, CLASSES, caches, weak, strong)
 
 
 def train_seed(folder, training, seed):
     torch.set_num_threads(1)
     training = training.model_copy(update={"seed": seed})
     with (device := best_device()).arithmetic():
-        train(training, corpus(folder, training.recipe), folder / f"{seed}.pt", device)
+        train(training, corpus(folder, training), folder / f"{seed}.pt", device)
 
 
 class PlainClips(Dataset):
@@ -93,9 +93,7 @@ def plain_epoch_seconds(folder, training, data, workers):
     names = [data.caches["strong"].filenames[row] for row in data.held_out]
     held_out = plain.network_input([PlainClips(folder).clean("strong", row) for row in data.held_out])
     reference = data.strong_labels[data.strong_labels["filename"].isin(names)]
-    decode = partial(
-        plain.decode, frame_seconds=network.front_end.score_seconds, classes=CLASSES, threshold=0.5
-    )
+    decode = partial(plain.decode, frame_seconds=network.score_seconds, classes=CLASSES, threshold=0.5)
 
     for _ in range(2):
         started = time.perf_counter()
@@ -123,7 +121,7 @@ def train_gpu(folder, training=None, counts=DESED_CLIPS, seeds=4, epochs=EPOCHS)
     training = training or paper_training("BS")
     training = training.model_copy(update={"recipe": training.recipe.model_copy(update={"epochs": epochs})})
     write_corpus(folder, training.network.front_end, counts)
-    data, started = corpus(folder, training.recipe), time.perf_counter()
+    data, started = corpus(folder, training), time.perf_counter()
     with ProcessPoolExecutor(seeds, get_context("spawn")) as pool:
         list(pool.map(partial(train_seed, folder, training), range(seeds)))
     return {

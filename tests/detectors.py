@@ -10,11 +10,13 @@ from mrsed.features.mel import MelSpectrogram
 from mrsed.features.settings import Resolution
 from mrsed.model.device import Device
 from mrsed.model.network import build_network
+from mrsed.model.networks.crnn import CrnnArchitecture
 from mrsed.model.settings import NetworkSettings
 
 FINE = Resolution(fft=256, window=256, hop=128, mel_bands=8, mel_pooling=(2, 4))
 MIDDLE = Resolution(fft=512, window=383, hop=255, mel_bands=8, mel_pooling=(2, 4))
 COARSE = Resolution(fft=600, window=600, hop=300, mel_bands=16, mel_pooling=(4, 4))
+UNPOOLED = FINE.model_copy(update={"time_pooling": (1, 1)})  # the same windows, with finer scores
 
 
 def network(resolution, classes, clip_seconds=2, **architecture):
@@ -22,7 +24,7 @@ def network(resolution, classes, clip_seconds=2, **architecture):
         front_end=resolution.front_end(16000, clip_seconds),
         time_pooling=resolution.time_pooling,
         mel_pooling=resolution.mel_pooling,
-        architecture={"filters": (2, 2), "gru_units": 2, "gru_layers": 1} | architecture,
+        architecture=CrnnArchitecture(**{"filters": (2, 2), "gru_units": 2, "gru_layers": 1} | architecture),
     )
     return build_network(settings, classes).eval()
 

@@ -55,4 +55,4 @@ def pretend_cuda_graphs(monkeypatch):
     monkeypatch.setattr(torch.cuda, "Stream", Mock)
     monkeypatch.setattr(torch.cuda, "current_stream", Mock)
     monkeypatch.setattr(torch.cuda, "stream", nullcontext)
-    monkeypatch.setattr("mrsed.model.crnn.CRNN._fits_kernels", lambda *_: False)  # a GPU has none
+    monkeypatch.setenv("MRSED_KERNELS", "off")  # a GPU has none

@@ -24,7 +24,7 @@ from mrsed.features.cache import FeatureCache
 from mrsed.features.extraction import extract_features
 from mrsed.model.device import Device
 from mrsed.model.inference import score_recordings
-from mrsed.model.network import CRNN
+from mrsed.model.network import build_network
 
 DURATIONS = st.lists(
     st.integers(1, 3000).map(lambda milliseconds: milliseconds / 1000), min_size=1, max_size=4
@@ -48,7 +48,7 @@ def track(*values, frame_seconds=1.0):
 
 
 def test_median_windows_are_the_nearest_odd_numbers():
-    seconds = [paper_training(each).network.front_end.score_seconds for each in RESOLUTIONS]
+    seconds = [paper_training(each).network.score_seconds for each in RESOLUTIONS]
     assert [median_frames(0.45, each) for each in seconds] == [15, 9, 7, 5, 3]
 
 
@@ -126,7 +126,7 @@ def test_fusing_certain_scores_stays_finite():
 
 def loudness_network(resolution):
     """The real CRNN, with weights set by hand so that its score follows each frame's level."""
-    network = CRNN(paper_training(resolution).network, ["click"]).requires_grad_(False)
+    network = build_network(paper_training(resolution).network, ["click"]).requires_grad_(False)
     for parameter in network.parameters():
         parameter.zero_()
     network.band_mean.fill_(-40)

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 import soundfile
 import torch
-from detectors import COARSE, FINE, MIDDLE, random_detector, tone_detector
+from detectors import COARSE, FINE, MIDDLE, UNPOOLED, random_detector, tone_detector
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from recordings import tones
@@ -27,9 +27,9 @@ from mrsed.detector.scoring import Recording
 from mrsed.detector.store import WindowScores
 from mrsed.errors import InputError
 from mrsed.features.mel import MelSpectrogram
-from mrsed.model import network as network_module
 from mrsed.model import storage
-from mrsed.model.settings import Architecture
+from mrsed.model.kernels import recurrence
+from mrsed.model.networks.crnn import CrnnArchitecture
 from mrsed.workflow.steps.models import export_detector, features, predict
 from mrsed.workflow.steps.systems import decode, fuse
 
@@ -51,7 +51,10 @@ def assert_finds(events, expected, shift=0):
 
 def test_detect_equals_the_workflows_steps(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    source, lengths = random_detector([COARSE, FINE, MIDDLE, FINE]), {"a.wav": 0.3, "b.wav": 2, "c.wav": 8.77}
+    source, lengths = (
+        random_detector([COARSE, FINE, MIDDLE, UNPOOLED]),
+        {"a.wav": 0.3, "b.wav": 2, "c.wav": 8.77},
+    )
     for name, seconds in lengths.items():
         soundfile.write(name, tones(9, EVENTS, 22050)[: round(seconds * 22050)], 22050)
     write_clips(
@@ -129,10 +132,13 @@ def test_groups_blocks_threads_and_spilling_change_no_event(monkeypatch, rule):
     pd.testing.assert_frame_equal(pd.concat(together, ignore_index=True), pd.concat(alone, ignore_index=True))
 
 
-@pytest.mark.parametrize(("seconds", "compiles"), [([3, 90], False), ([3, 99, 5], True), ([0.1] * 51, True)])
+@pytest.mark.parametrize(
+    ("seconds", "compiles"), [([3, 40], False), ([3, 110, 5], True), ([0.1] * 110, True)]
+)
 def test_only_enough_audio_is_scored_by_kernels_and_they_change_no_score(monkeypatch, seconds, compiles):
     detector = random_detector([FINE, COARSE], filters=(8, 8), gru_units=8)
-    random, calls, run_gru = np.random.default_rng(0), [], network_module.run_gru
+    monkeypatch.setattr("mrsed.native.switch.WORTH_COMPILING", 400_000)
+    random, calls, run_gru = np.random.default_rng(0), [], recurrence.run_gru
     clips = {
         str(name): random.normal(0, 0.1, int(each * 16000)).astype("f") for name, each in enumerate(seconds)
     }
@@ -146,7 +152,7 @@ def test_only_enough_audio_is_scored_by_kernels_and_they_change_no_score(monkeyp
     plain = values(
         scoring.score_groups(detector.networks, Fusion(), recordings(), detector.device, compiled=False)
     )
-    monkeypatch.setattr(network_module, "run_gru", lambda *given: calls.append(1) or run_gru(*given))
+    monkeypatch.setattr(recurrence, "run_gru", lambda *given: calls.append(1) or run_gru(*given))
     np.testing.assert_allclose(values(detector.score(recordings())), plain, atol=1e-3)
     assert bool(calls) == compiles
 
@@ -170,6 +176,7 @@ def test_memory_does_not_grow_with_length_times_classes(monkeypatch):
         random_detector([FINE], [f"class {n}" for n in range(300)]),
         np.zeros(160000, np.float32),
     )
+    detector.detect(block[:100], 16000)  # imports and compiles the kernels
     tracemalloc.start()
     for group in detector.score([Recording("long", (block.copy() for _ in range(120)))]):
         score_bytes = sum(part.values.nbytes for part in group.scores())
@@ -220,6 +227,27 @@ def test_a_detector_works_before_and_after_a_fork_and_when_pickled(saved):
         pd.testing.assert_frame_equal(events, expected)
 
 
+def test_another_default_dtype_changes_no_score(saved):
+    sound = tones(9, EVENTS)
+    expected = Detector.load(saved).frame_scores(sound, 16000)
+    torch.set_default_dtype(torch.float64)
+    try:
+        assert Detector.load(saved).frame_scores(sound, 16000).equals(expected)
+    finally:
+        torch.set_default_dtype(torch.float32)
+
+
+def test_nan_weights_and_a_decoder_from_elsewhere_are_refused(saved, tmp_path):
+    content = torch.load(saved)
+    rules = {name: {"method": "mrsed.decoding.median:MedianRule"} for name in content["classes"]}
+    torch.save(content | {"decoder": {"rules": rules}}, tmp_path / "foreign.pt")
+    content["members"][0]["weights"]["band_mean"][0] = np.nan
+    torch.save(content, tmp_path / "nan.pt")
+    for name, cause in {"foreign.pt": "would run that module's code", "nan.pt": "not finite"}.items():
+        with pytest.raises(InputError, match=f"{name}: .*{cause}"):
+            Detector.load(tmp_path / name)
+
+
 def test_a_fault_of_the_gpu_is_not_blamed_on_the_file(saved, monkeypatch):
     def fail(*_, **__):
         raise torch.OutOfMemoryError("CUDA out of memory")
@@ -239,10 +267,10 @@ def test_a_saved_detector_outlives_a_change_of_defaults(tmp_path, monkeypatch):
     detector, sound = random_detector([FINE]), tones(9, EVENTS)
     detector.save(tmp_path / "a.pt")
     with monkeypatch.context() as patch:
-        patch.setattr(Architecture.model_fields["pooling"], "default", "max")
-        Architecture.model_rebuild(force=True)
+        patch.setattr(CrnnArchitecture.model_fields["pooling"], "default", "max")
+        CrnnArchitecture.model_rebuild(force=True)
         changed, loaded = random_detector([FINE]), Detector.load(tmp_path / "a.pt", detector.device)
-    Architecture.model_rebuild(force=True)
+    CrnnArchitecture.model_rebuild(force=True)
     assert loaded.frame_scores(sound, 16000).equals(detector.frame_scores(sound, 16000))
     assert not changed.frame_scores(sound, 16000).equals(detector.frame_scores(sound, 16000))
 

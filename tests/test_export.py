@@ -4,7 +4,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from detectors import COARSE, FINE, MIDDLE, random_detector, tone_detector
+from detectors import COARSE, FINE, MIDDLE, UNPOOLED, random_detector, tone_detector
 from recordings import tones
 from typer.testing import CliRunner
 
@@ -28,7 +28,7 @@ def exported(detector, folder):
     [
         ([MIDDLE], {"classes": ["only"]}),
         ([COARSE, FINE, MIDDLE, FINE], {}),
-        ([FINE, COARSE], {"fusion": Fusion(mean_of="scores", weights=(1, 3))}),
+        ([FINE, UNPOOLED], {"fusion": Fusion(mean_of="scores", weights=(1, 3))}),
         (
             [FINE, MIDDLE],
             {

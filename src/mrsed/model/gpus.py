@@ -98,8 +98,8 @@ def _claimed(folder: Path, gpu: Gpu) -> list[int]:
     sizes = []
     for path in folder.glob(f"{gpu.uuid}.*"):
         try:
-            FileLock(path).acquire(blocking=False).lock.release()
-            path.unlink(missing_ok=True)
+            with FileLock(path, blocking=False):
+                path.unlink(missing_ok=True)
         except Timeout:
             sizes.append(int(path.suffix[1:]))
     return sizes

@@ -11,8 +11,8 @@ from mrsed.training.recipe import Training
 
 LONGEST_MINUTES = 24 * 60  # many partitions refuse more; a training carries on in its next attempt
 _CACHE_MB_A_VALUE = 2e-6
-# On a GPU, for each filter of the first block. In float32, a BS step takes 1.6 GB and a scored batch 2.2 GB.
-_STEP_MB_A_BATCH_MB, _SCORING_MB_A_FILTER = 26, 140
+# On a GPU, for each unit of `expansion`. In float32, a BS step takes 1.6 GB and a scored batch 2.2 GB.
+_STEP_MB_A_BATCH_MB, _SCORING_MB = 26, 140
 _CUDA_MB = 1000  # its context, and cuDNN's workspace
 
 
@@ -67,13 +67,13 @@ def training(settings: Training, hours: Mapping[str, float]) -> Needs:
     batch_mb = clip_mb * recipe.batch.total
     width, cache_mb = settings.network.architecture.expansion, clip_mb * sum(clips.values())
     # The step's memory and the held-out batch's add up, as a CUDA graph keeps its own to itself.
-    gpu_mb = _CUDA_MB + width * (_STEP_MB_A_BATCH_MB * batch_mb + _SCORING_MB_A_FILTER) + cache_mb
+    gpu_mb = _CUDA_MB + width * (_STEP_MB_A_BATCH_MB * batch_mb + _SCORING_MB) + cache_mb
     # With room for the feature cache, which then stays in the system's file cache.
     return Needs(4000 + 50 * batch_mb * width + cache_mb, 10 + steps * batch_mb / 1000, 1, gpu_mb)
 
 
 def prediction(hours: float) -> Needs:
-    return Needs(4000 + 50 * hours, 10 + hours, gpu=1, gpu_mb=_CUDA_MB + 20 * _SCORING_MB_A_FILTER)
+    return Needs(4000 + 50 * hours, 10 + hours, gpu=1, gpu_mb=_CUDA_MB + 20 * _SCORING_MB)
 
 
 def scoring(hours: float) -> Needs:
