@@ -133,11 +133,11 @@ def test_groups_blocks_threads_and_spilling_change_no_event(monkeypatch, rule):
 
 
 @pytest.mark.parametrize(
-    ("seconds", "compiles"), [([3, 40], False), ([3, 110, 5], True), ([0.1] * 110, True)]
+    ("seconds", "compiles"), [([3, 40], False), ([3, 99, 5], True), ([0.1] * 55, True)]
 )
 def test_only_enough_audio_is_scored_by_kernels_and_they_change_no_score(monkeypatch, seconds, compiles):
     detector = random_detector([FINE, COARSE], filters=(8, 8), gru_units=8)
-    monkeypatch.setattr("mrsed.native.switch.WORTH_COMPILING", 400_000)
+    monkeypatch.setattr("mrsed.native.switch.WORTH_COMPILING", 200_000)
     random, calls, run_gru = np.random.default_rng(0), [], recurrence.run_gru
     clips = {
         str(name): random.normal(0, 0.1, int(each * 16000)).astype("f") for name, each in enumerate(seconds)
@@ -176,7 +176,7 @@ def test_memory_does_not_grow_with_length_times_classes(monkeypatch):
         random_detector([FINE], [f"class {n}" for n in range(300)]),
         np.zeros(160000, np.float32),
     )
-    detector.detect(block[:100], 16000)  # imports and compiles the kernels
+    detector.detect(block[:100], 16000)  # imports the kernels
     tracemalloc.start()
     for group in detector.score([Recording("long", (block.copy() for _ in range(120)))]):
         score_bytes = sum(part.values.nbytes for part in group.scores())

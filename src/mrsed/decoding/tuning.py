@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import product
+from typing import Any
 
 import numpy as np
 import numpy.typing as npt
@@ -21,7 +22,7 @@ def threshold_sweep(
     reference: Labels,
     rules: Sequence[Rule],
     thresholds: Sequence[float] = THRESHOLDS,
-    **tolerance: float,
+    **tolerance: Any,
 ) -> npt.NDArray[np.float64]:
     """Event F1 as (thresholds, classes), with each class's rule at other thresholds than its own.
 
@@ -30,12 +31,8 @@ def threshold_sweep(
     scored = Unannotated(reference, scores.filenames, scores.classes).scored
     expected = scored(IndexedEvents.from_table(reference, scores.filenames, scores.classes))
     prepared, sizes = BeforeThreshold(scores, rules), (len(scores.filenames), len(scores.classes))
-    return np.array(
-        [
-            match_events(expected, scored(prepared.events(each)), *sizes, **tolerance).f1()
-            for each in thresholds
-        ]
-    )
+    found = (scored(prepared.events(each)) for each in thresholds)
+    return np.array([match_events(expected, each, *sizes, **tolerance).f1() for each in found])
 
 
 def _candidate_rules(rule: Rule, tune: Sequence[str], typical_seconds: float) -> list[Rule]:

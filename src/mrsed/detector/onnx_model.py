@@ -76,7 +76,7 @@ def _clip_function(network: Network, name: str) -> onnx.FunctionProto:
     try:
         model = _exported(clip, silence)
         heard, silent = clip.decibels(noise), clip.decibels(silence)
-        replayed = torch.jit.trace(_Score(network), silent, check_trace=False)(heard)  # type: ignore[no-untyped-call]
+        replayed = torch.jit.trace(_Score(network), silent, check_trace=False)(heard)
     except Exception as error:  # the network may be anybody's code
         raise InputError(f"{refusal}: {str(error).strip().partition(chr(10))[0]}") from error
     # A trace keeps only the branches that it took.

@@ -30,6 +30,7 @@ from mrsed.native.switch import repays_compiling
 
 _GROUP_WINDOWS = 256  # a group ends with the recording that takes it to this many
 _SPOOL_BYTES = 1 << 25  # of scores in memory; more go to a temporary file
+_SAMPLES_AHEAD = 3_000_000  # held to see how long a job is; a job with more counts as long
 _VALUES_AT_ONCE = 1 << 22  # scores of all members, which decides how many classes are fused together
 
 
@@ -148,17 +149,18 @@ def look_ahead(
             len(window_starts(samples, each.front_end)) * each.front_end.clip_values for each in networks
         )
 
-    remaining, begun, values = iter(recordings), [], 0
+    remaining, begun, values, room = iter(recordings), [], 0, _SAMPLES_AHEAD
     for name, blocks in remaining:
-        unread, held, samples = iter(blocks), [], 0
+        held: list[Samples] = []
+        unread, samples = iter(blocks), 0
+        begun.append(Recording(name, chain(held, unread)))
         for block in unread:
             held.append(block)
-            if repays_compiling(values + values_in(samples := samples + len(block))):
-                break
-        begun.append(Recording(name, chain(held, unread)))
-        if repays_compiling(values := values + values_in(samples)):
-            break
-    return chain(begun, remaining), repays_compiling(values)
+            samples += len(block)
+            if samples > room or repays_compiling(values + values_in(samples)):
+                return chain(begun, remaining), True
+        values, room = values + values_in(samples), room - samples
+    return begun, False
 
 
 def score_groups(
