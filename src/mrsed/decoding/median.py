@@ -1,6 +1,6 @@
 """The paper's decoding: a threshold on each frame, then a median filter."""
 
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import numpy as np
 import numpy.typing as npt
@@ -46,10 +46,3 @@ class MedianRule(Rule):
     def frame_scores(self, scores: "Scores", label: int) -> npt.NDArray[np.float32]:
         # A median and a threshold commute, so the median is taken once for all thresholds.
         return _smooth(scores, label, median_frames(self.median_seconds, scores.frame_seconds))
-
-
-def SmoothedScores(scores: "Scores", median_seconds: list[float]) -> Any:
-    """Until its users call `before_threshold`."""
-    from mrsed.decoding.decode import before_threshold
-
-    return before_threshold(scores, [MedianRule(median_seconds=each) for each in median_seconds])

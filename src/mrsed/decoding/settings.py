@@ -123,9 +123,3 @@ class Decoder(Settings):
     """A fitted decoder: a rule for each class."""
 
     rules: dict[str, Annotated[SerializeAsAny[Rule], BeforeValidator(_rule)]]
-
-
-def __getattr__(name: str) -> Any:  # until its users import it from mrsed.decoding.median
-    if name != "MedianRule":
-        raise AttributeError(name)
-    return class_of_kind("median", _PACKAGE, Rule)  # type: ignore[type-abstract]

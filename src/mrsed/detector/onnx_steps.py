@@ -21,7 +21,7 @@ DOMAIN = "mrsed"
 
 
 def window_loop(number: int, clip_samples: int) -> str:
-    """`WindowsN` in ONNX's text syntax, as a loop cannot be traced. One window at a time bounds the memory."""
+    """`WindowsN` in ONNX's text syntax, as loops cannot be traced. One window at a time bounds the memory."""
     return f"""<domain: "{DOMAIN}", opset_import: ["": {OPSET}, "{DOMAIN}": 1]>
     Windows{number} (waveform, first_samples) => (windows) {{
         length = Constant<value_int = {clip_samples}>()
