@@ -16,6 +16,13 @@ Networks = Annotated[
         "--network", metavar="MODULE:CLASS", help="Let the detector use this class of your own. Repeatable."
     ),
 ]
+Thresholds = Annotated[
+    list[str] | None,
+    typer.Option(metavar="[CLASS=]P", help="Replace the threshold of every class, or of one. Repeatable."),
+]
+Channel = Annotated[
+    int | None, typer.Option(min=1, metavar="N", help="Search this channel alone; the first is 1.")
+]
 Force = Annotated[
     bool, typer.Option("--force", help="Replace outputs that mrsed did not write, or that were edited since.")
 ]
@@ -28,7 +35,7 @@ class Format(StrEnum):
     JAMS = "jams"
 
 
-def _thresholds(texts: list[str]) -> list[float | dict[str, float]]:
+def parse_thresholds(texts: list[str]) -> list[float | dict[str, float]]:
     """Those for every class come first, so that a class's own wins."""
     parts = sorted((text.rpartition("=") for text in texts), key=lambda each: each[1])
     try:
@@ -67,15 +74,8 @@ def detect(
         Path | None,
         typer.Option(metavar="DIR", help="Write each event as a WAV file, in a folder for its class."),
     ] = None,
-    threshold: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="[CLASS=]P", help="Replace the threshold of every class, or of one. Repeatable."
-        ),
-    ] = None,
-    channel: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="Search this channel alone; the first is 1.")
-    ] = None,
+    threshold: Thresholds = None,
+    channel: Channel = None,
     device: Annotated[
         str, typer.Option("--device", metavar="DEVICE", help="auto, cpu, cuda or cuda:N.")
     ] = "auto",
@@ -87,7 +87,7 @@ def detect(
     A bad file is named and does not stop the rest; the exit status is then 1.
     Ctrl-C keeps what was found, in NAME.incomplete.tsv for -o NAME.tsv.
     """
-    thresholds = _thresholds(threshold or [])
+    thresholds = parse_thresholds(threshold or [])
     with lasting_imports():
         from mrsed.core.progress import clock
         from mrsed.detector.destinations import Destinations

@@ -9,6 +9,7 @@ from mrsed.cli.detect import detect
 from mrsed.cli.evaluate import evaluate
 from mrsed.cli.export import export
 from mrsed.cli.run import PassThrough, run
+from mrsed.cli.survey import survey
 from mrsed.cli.train import train
 from mrsed.errors import InputError
 
@@ -59,6 +60,7 @@ def _options(
 
 app.command()(train)
 app.command()(detect)
+app.command()(survey)
 app.command()(evaluate)
 app.command()(export)
 app.command(cls=PassThrough, add_help_option=False)(run)

@@ -18,6 +18,7 @@ import soxr
 
 from mrsed.core.channels import Mixer
 from mrsed.core.files import atomic
+from mrsed.core.folders import Listing, Skipped, walk
 from mrsed.core.tracks.formats import looks_like_audio, open_track
 from mrsed.core.tracks.track import BLOCK_FRAMES, Block, Blocks, Fault, Header, Undecodable
 from mrsed.core.tracks.track import Samples as Samples
@@ -37,6 +38,18 @@ def is_audio(path: Path) -> bool:
     with suppress(OSError):
         return path.suffix.lower() in AUDIO_SUFFIXES or (path.is_file() and looks_like_audio(path))
     return False
+
+
+def audio_under(folder: Path) -> Listing:
+    """The recordings in a folder at any depth, with every other file among those skipped."""
+    listing = walk(folder)
+    recordings, skipped = [], listing.skipped
+    for path in listing.files:
+        if is_audio(path):
+            recordings.append(path)
+        else:
+            skipped.append(Skipped(path, f"{path.suffix.lower() or 'no suffix'}, not readable audio"))
+    return Listing(recordings, skipped)
 
 
 @contextmanager

@@ -13,6 +13,11 @@ def digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 
+def file_hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def file_hashes(files: Mapping[str, Path], memo: Path) -> dict[str, str]:
     """By the same names. `memo` spares rereading the files that did not change."""
     known = read_json(memo) if memo.is_file() else {}
@@ -24,8 +29,7 @@ def file_hashes(files: Mapping[str, Path], memo: Path) -> dict[str, str]:
         if name in known and known[name]["stamp"] == stamp:
             current[name] = known[name]
         else:
-            with path.open("rb") as file:
-                current[name] = {"stamp": stamp, "sha256": hashlib.file_digest(file, "sha256").hexdigest()}
+            current[name] = {"stamp": stamp, "sha256": file_hash(path)}
     if current != known:
         write_json(memo, current)
     return {name: entry["sha256"] for name, entry in current.items()}

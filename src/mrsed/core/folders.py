@@ -72,6 +72,11 @@ def walk(folder: Path, keep: Callable[["os.DirEntry[str]"], bool] = lambda entry
     return Listing(sorted(files), sorted(skipped))
 
 
+def written_name(path: Path) -> str:
+    """A name in another encoding must still be written as UTF-8."""
+    return os.fsencode(path.as_posix()).decode(errors="backslashreplace")
+
+
 def skipped_notes(skipped: Iterable[Skipped]) -> list[str]:
     """A line for each reason, with a count and the first names."""
     by_reason: dict[str, list[str]] = {}

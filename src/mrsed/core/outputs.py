@@ -13,13 +13,13 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryFile
 
+from mrsed.core.digests import file_hash
 from mrsed.core.folders import CHECKSUM_FOLDER
 from mrsed.errors import InputError, some
 
 
 def _checksum(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").digest()
+    return bytes.fromhex(file_hash(path))
 
 
 def _checksum_file(path: Path) -> Path:

@@ -2,23 +2,19 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
-from typing import Any
 
 import matplotlib as mpl
 import numpy as np
 import numpy.typing as npt
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.font_manager import fontManager
-from matplotlib.ft2font import FT2Font
-from matplotlib.text import Text
 
 from mrsed.core.audio import Samples, stream_audio
 from mrsed.core.events import Events
 from mrsed.core.files import atomic
 from mrsed.detector.detector import Detector
+from mrsed.detector.lettering import STYLE, inscribe
 from mrsed.detector.scoring import Group
 from mrsed.errors import InputError
 from mrsed.features.levels import DYNAMIC_RANGE_DB, LEVELS_PER_DB, SILENCE_DB
@@ -27,29 +23,6 @@ from mrsed.features.windows import Window, WindowCutter
 
 _COLUMNS = 1500  # each shows the peak of its frames, so that a short sound in a long recording stays visible
 _MAX_CLASSES = 12
-_FONT = "DejaVu Sans"
-_NO_TEXT_FONTS = ("Last Resort", "cm", "Noto Color")  # placeholders, TeX's symbols, and pictures
-_STYLE: dict[Any, Any] = {"text.parse_math": False, "font.size": 9}  # names may hold dollar signs
-
-
-@cache
-def _family_for(character: str) -> str | None:
-    """An installed font that has it, by preference the usual one."""
-    fonts = {each.name: each.fname for each in fontManager.ttflist if each.style == "normal"}
-    for family in sorted(fonts, key=lambda name: (name != _FONT, name)):
-        with suppress(OSError, RuntimeError):  # the list may be older than the installed fonts
-            if not family.startswith(_NO_TEXT_FONTS) and FT2Font(fonts[family]).get_char_index(
-                ord(character)
-            ):
-                return family
-    return None
-
-
-def _inscribe(label: Text, name: str, longest: int) -> None:
-    """A character that no font has is shown by its code, as empty boxes would make all names alike."""
-    text = "".join(each if _family_for(each) else f"<{ord(each):X}>" for each in name)
-    label.set_text(text if len(text) <= longest else f"{text[: longest // 2]}…{text[-longest // 2 + 1 :]}")
-    label.set_fontfamily(list(dict.fromkeys([_FONT, *filter(None, map(_family_for, text))])))
 
 
 def _peaks(values: npt.NDArray[np.float32]) -> npt.NDArray[np.float32]:
@@ -101,7 +74,7 @@ def _draw_class(
         [(onset, offset - onset) for onset, offset in spans], (1.1, 0.2), color=colour, linewidth=0.6
     )
     axes.set(ylim=(0, 1.35), yticks=[0, 1])
-    _inscribe(axes.set_ylabel("", rotation=0, ha="right", va="center"), name, 30)
+    inscribe(axes.set_ylabel("", rotation=0, ha="right", va="center"), name, 30)
     axes.spines[["top", "right"]].set_visible(False)
 
 
@@ -128,7 +101,7 @@ def _figure(
         _draw_class(lane, label_name, scores[:, label], spans, end, f"C{place}")
         lane.axhline(detector.decoder.rules[label_name].threshold, color="0.4", linewidth=0.6, linestyle=":")
     lanes[-1].set_xlabel(unit)
-    _inscribe(top.set_title("", loc="left"), name, 150)
+    inscribe(top.set_title("", loc="left"), name, 150)
     selection = f"; the {len(shown)} most active of {len(counts)} classes" if len(shown) < len(counts) else ""
     lanes[0].set_title(f"Scores, thresholds (dotted) and events (bars){selection}", loc="left", fontsize=9)
     return figure
@@ -158,5 +131,5 @@ class Plotter:
         to: Path,
     ) -> None:
         blocks = stream_audio(audio, self._detector.sample_rate, self._channel)
-        with mpl.rc_context(_STYLE), atomic(to) as partial:
+        with mpl.rc_context(STYLE), atomic(to) as partial:
             _figure(self._detector, self._mel, blocks, name, seconds, scores, events).savefig(partial)

@@ -3,13 +3,13 @@
 import os
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
 
-from mrsed.core.audio import Samples, is_audio, spooled, stream_audio
-from mrsed.core.folders import Skipped, Why, skipped_notes, walk
+from mrsed.core.audio import Samples, audio_under, spooled, stream_audio
+from mrsed.core.folders import Skipped, Why, skipped_notes, written_name
 from mrsed.core.progress import clock
 from mrsed.detector.interruption import Interruption
 from mrsed.detector.scoring import Recording
@@ -32,12 +32,17 @@ def absolute(path: Path) -> Path:
 class Recordings(ExitStack):
     """As a context, it keeps copies of what pipes delivered."""
 
-    def __init__(self, arguments: Sequence[Path], say: Callable[[str], None]) -> None:
+    def __init__(self, given: Sequence[Path] | Mapping[str, Path], say: Callable[[str], None]) -> None:
+        """From a command line's arguments, or from files that already have their names."""
         super().__init__()
         self.say, self.faults, self._reported = say, 0, time.monotonic()
         self.copies: dict[str, Path] = {}
+        self.damage: dict[str, str] = {}  # why a recording could not be read whole
         self.unfinished: str | None = None  # the recording at which Ctrl-C stopped the search
         self._skipped: list[Skipped] = []
+        self.paths = dict(given) if isinstance(given, Mapping) else self._found(given)
+
+    def _found(self, arguments: Sequence[Path]) -> dict[str, Path]:
         found: dict[Path, tuple[Path, Path]] = {}
         for argument in arguments:
             for path, name in self._named(argument):
@@ -45,17 +50,13 @@ class Recordings(ExitStack):
                     self._skipped.append(Skipped(path, "also found by another path"))
         named = set(arguments)
         for note in skipped_notes(each for each in self._skipped if each.path not in named):
-            say(f"Note: {note}")
+            self.say(f"Note: {note}")
         names = dict(found.values())
         if len(set(names.values())) < len(names):
             root = os.path.commonpath([absolute(path).parent for path in names])
-            say(f"Note: some recordings share a name, so all go by their paths under {root}")
+            self.say(f"Note: some recordings share a name, so all go by their paths under {root}")
             names = {path: absolute(path).relative_to(root) for path in names}
-        # Names in another encoding must still be written as UTF-8.
-        self.paths = {
-            os.fsencode(name.as_posix()).decode(errors="backslashreplace"): path
-            for path, name in names.items()
-        }
+        return {written_name(name): path for path, name in names.items()}
 
     def report(self, fault: object) -> None:
         self.faults += 1
@@ -67,20 +68,13 @@ class Recordings(ExitStack):
             return [(argument, Path("stdin"))]
         if not os.path.isdir(argument):  # noqa: PTH112, since Path.is_dir raises without permission
             return [(argument, Path(argument.name))]
-        listing, named = walk(argument), []
+        listing = audio_under(argument)
         for fault in listing.faults:
             self.report(fault)
         self._skipped += [each for each in listing.skipped if each.why != Why.UNREADABLE]
-        for path in listing.files:
-            if is_audio(path):
-                named.append((path, path.relative_to(argument)))
-            else:
-                self._skipped.append(
-                    Skipped(path, f"{path.suffix.lower() or 'no suffix'}, not readable audio")
-                )
-        if not named:
+        if not listing.files:
             self.report(f"{argument}: holds no audio")
-        return named
+        return [(path, path.relative_to(argument)) for path in listing.files]
 
     def _delivered(self, name: str, path: Path, interruption: Interruption) -> Iterator[bytes]:
         """Ctrl-C ends the pipe, and what it delivered until then is searched."""
@@ -117,6 +111,7 @@ class Recordings(ExitStack):
                     self.say(f"{number} of {len(self.paths)}: {clock(seconds)} into {path}")
                     self._reported = time.monotonic()
         except (InputError, OSError) as error:
+            self.damage[name] = str(error).removeprefix(f"{path}: ")
             self.report(f"{error}; {seconds:.1f} s were searched" if seconds else error)
 
     def read(self, sample_rate: int, channel: int | None, interruption: Interruption) -> Iterator[Recording]:

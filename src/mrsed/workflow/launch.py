@@ -36,9 +36,9 @@ def _profile(name: str) -> str:
     raise InputError(f"{name}: no such workflow profile; the packaged ones are {packaged}")
 
 
-def snakemake_command(arguments: Sequence[str]) -> list[str]:
+def snakemake_command(arguments: Sequence[str], snakefile: str = "Snakefile") -> list[str]:
     """The command line that runs this installation's Snakemake on the workflow, from any folder."""
-    command = [sys.executable, "-m", "snakemake", f"--snakefile={workflow_folder() / 'Snakefile'}"]
+    command = [sys.executable, "-m", "snakemake", f"--snakefile={workflow_folder() / snakefile}"]
     for argument in arguments:
         option, equals, value = argument.partition("=")
         if command[-1] == _PROFILE_OPTION:

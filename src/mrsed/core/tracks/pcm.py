@@ -15,7 +15,9 @@ PCM_START = re.compile(
 )
 _PLAIN_SAMPLES = re.compile(r"PCM_.*|FLOAT|DOUBLE|ULAW|ALAW")
 _TAGS = re.compile(rb"ID3[\2-\4]\0|APETAGEX")
+_CHUNK_NAME = re.compile(rb"[\w ]{4}")
 _MAX_CHUNKS = 100_000
+_MAX_NOTE_BYTES = 1 << 20
 # Programs that write to a pipe cannot know the size, and state about one of these.
 _UNKNOWN_SIZES = (0x7F000000, 1 << 31, 1 << 32, 1 << 63, 1 << 64)
 
@@ -71,6 +73,23 @@ def _stated_audio(file: BinaryIO, start: int, end: int, layout: _Layout) -> tupl
     raise Undecodable("its header is damaged")
 
 
+def wav_notes(path: Path) -> dict[bytes, bytes]:
+    """The small chunks of a WAV file by name, which is where recorders describe a recording."""
+    notes: dict[bytes, bytes] = {}
+    with path.open("rb") as file:
+        if _LAYOUTS.get(file.read(4)) is not _WAV:
+            return notes
+        position = _WAV.first_chunk
+        for _ in range(_MAX_CHUNKS):
+            name, body, size = _WAV.chunk(file, position)
+            if not _CHUNK_NAME.fullmatch(name):
+                break
+            if name != _WAV.audio_name and size < _MAX_NOTE_BYTES:
+                notes[name] = notes.get(name, b"")[:_MAX_NOTE_BYTES] + file.read(size)
+            position = _WAV.after(body, size)
+    return notes
+
+
 def _next_part(file: BinaryIO, position: int, end: int, layout: _Layout) -> int | None:
     """If only metadata follows `position`, where it ends: with the file, or at another joined to it."""
     for count in range(_MAX_CHUNKS):
@@ -81,10 +100,10 @@ def _next_part(file: BinaryIO, position: int, end: int, layout: _Layout) -> int 
         if left < 16 or _TAGS.match(head) or (head.startswith(b"TAG") and left == ID3V1_BYTES):
             return end
         name, body, size = layout.chunk(file, position)
-        if not re.fullmatch(rb"[\w ]{4}", name) or body + size > end:
+        if not _CHUNK_NAME.fullmatch(name) or body + size > end:
             # Some programs pad the file, or misstate their last chunk's size.
             is_known = count > 0 or name in (b"LIST", b"id3 ", b"ID3 ", b"cue ", b"guan", b"wamd", b"iXML")
-            return end if is_known and left < 1 << 20 else None
+            return end if is_known and left < _MAX_NOTE_BYTES else None
         position = layout.after(body, size)
     return None
 

@@ -1,0 +1,103 @@
+"""The work of `mrsed survey`: it plans in a hidden work folder, and runs Snakemake there."""
+
+import os
+import subprocess
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from filelock import FileLock, Timeout
+
+from mrsed.core.digests import digest, file_hash
+from mrsed.core.files import read_json, write_json
+from mrsed.core.folders import Why, skipped_notes, written_name
+from mrsed.core.outputs import check_outputs
+from mrsed.errors import InputError
+from mrsed.survey.planning import find_recordings, plan_shards
+from mrsed.survey.store import DETECTOR, OUTPUTS, PLAN, SEARCH, SEARCH_STEP, SUMMARY, Plan, Search, Summary
+from mrsed.workflow.launch import snakemake_command
+from mrsed.workflow.versions import announce_planned_code, key_of
+
+_WORK = ".mrsed-survey"
+
+
+@contextmanager
+def _alone(work: Path) -> Iterator[None]:
+    """Unlike Snakemake's own lock, this one ends with the process, however it dies."""
+    work.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as held:
+        try:
+            held.enter_context(FileLock(work / "lock", fallback_to_soft=False).acquire(blocking=False))
+        except Timeout:
+            raise InputError(f"{work.parent}: another survey is still running there") from None
+        except OSError:  # Lustre is often mounted without locks
+            pass
+        yield
+
+
+class Survey(NamedTuple):
+    """As the user asked for it."""
+
+    model: Path
+    folder: Path
+    output: Path
+    thresholds: Sequence[float | dict[str, float]] = ()
+    channel: int | None = None
+    networks: Sequence[str] = ()
+    times_from: str | None = None
+    utc_offset: float | None = None
+    force: bool = False
+
+    @property
+    def work(self) -> Path:
+        return self.output / _WORK
+
+    def _search(self) -> str:
+        """A digest of all that decides the events. Jobs use a copy of the detector, as it may change."""
+        search = digest([file_hash(self.model), self.thresholds, self.channel, key_of(SEARCH_STEP)])
+        announce_planned_code(SEARCH_STEP)
+        if not (about := self.work / SEARCH.format(search=search)).exists():
+            from mrsed.detector.detector import Detector
+
+            detector = Detector.load(self.model, "cpu", self.networks)
+            for each in self.thresholds:
+                detector = detector.with_threshold(each)
+            detector.save(self.work / DETECTOR.format(search=search))
+            write_json(about, Search(list(detector.classes), self.channel, list(self.networks)))
+        return search
+
+    def plan(self, say: Callable[[str], None]) -> Plan:
+        search, (recordings, skipped) = self._search(), find_recordings(self.folder)
+        for note in skipped_notes(each for each in skipped if each.why != Why.UNREADABLE):
+            say(f"Note: {note}")
+        if not recordings:
+            raise InputError(f"{self.folder}: holds no audio that can be read")
+        unreadable = {
+            written_name(path.relative_to(self.folder)): f"cannot be read ({cause})"
+            for path, why, cause in skipped
+            if why == Why.UNREADABLE
+        }
+        shard_of, sizes = plan_shards(self.work, search, recordings)
+        say(f"Recordings: {len(recordings)}. New or changed: {sum(sizes.values())}. Shards: {len(sizes)}.")
+        places = written_name(Path(self.folder.resolve().name)), os.path.realpath(self.output)
+        plan = Plan(
+            search, [*sizes], shard_of, unreadable, *places, self.times_from, self.utc_offset, self.force
+        )
+        write_json(self.work / PLAN, plan)
+        return plan
+
+    def run(self, arguments: Sequence[str], say: Callable[[str], None]) -> Summary | None:
+        """There is no summary if Snakemake's `arguments` kept it from making the tables, as in a dry run."""
+        if not self.folder.is_dir():
+            raise InputError(f"{self.folder}: is not a folder")
+        check_outputs([self.output / name for name in OUTPUTS], [self.model], self.force)
+        with _alone(self.work):
+            self.plan(say)
+            (summary := self.work / SUMMARY).unlink(missing_ok=True)
+            options = [f"--directory={self.work}", "--nolock", "--workflow-profile=profiles/default"]
+            if subprocess.call(snakemake_command([*options, *arguments], "workflow/survey.smk")):
+                raise InputError(
+                    f"the survey stopped. Its logs are in {self.work}; repeat the command to carry on"
+                )
+            return Summary(*read_json(summary)) if summary.exists() else None
