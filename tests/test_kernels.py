@@ -1,11 +1,17 @@
 """The compiled kernels against PyTorch's own layers, on shapes that fill no tile, run or cell exactly."""
 
 import copy
+import multiprocessing
+import os
+import re
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 import torch
-from networks import CLASSES, small_training
+from networks import CLASSES, ROOT, small_training, tone_data
 from torch import nn
 
 from mrsed.model.block import Block
@@ -16,6 +22,13 @@ from mrsed.model.kernels.blocks import run_blocks
 from mrsed.model.kernels.recurrence import run_gru
 from mrsed.model.networks.crnn import CrnnArchitecture
 from mrsed.native import compiler
+from mrsed.training.mean_teacher import MeanTeacher
+
+
+@pytest.fixture(autouse=True)
+def checked(monkeypatch):
+    """tests/test_network.py holds the unchecked kernels to the plain model."""
+    monkeypatch.setenv("MRSED_KERNELS", "checked")
 
 
 @pytest.fixture
@@ -83,6 +96,17 @@ def test_blocks_are_pytorchs_on_any_number_of_threads(lanes, set_threads, poolin
         assert_near([run_blocks(blocks.eval(), x)], [plainly(blocks, x)])
 
 
+@pytest.mark.parametrize("frozen", ["0", "1", "1.norm"])
+def test_a_block_or_norm_in_eval_gets_pytorchs_gradients(frozen):
+    blocks = random_blocks([(1, 8, (2, 2)), (8, 8, (2, 2))], dropout=0)
+    blocks.get_submodule(frozen).eval()
+    x = torch.randn(2, 9, 14)
+    expected = results(copy.deepcopy(blocks).double(), plainly, x.double())
+    assert_near(results(blocks, run_blocks, x), expected)
+    with pytest.raises(ValueError, match="no gradient"):
+        run_blocks(blocks, x.requires_grad_())
+
+
 @pytest.mark.parametrize(("lanes", "units"), [(8, 24), (16, 64)], indirect=["lanes"])
 def test_the_gru_is_pytorchs(lanes, set_threads, units):
     torch.manual_seed(0)
@@ -115,6 +139,60 @@ def test_a_kernel_refuses_a_tensor_that_it_would_misread():
         sigmoids(torch.zeros(16)[::2], torch.zeros(8), 1)
 
 
+@compiler.kernel
+def copy_through_scratch(thread, x, out, read, held, written):
+    scratch = thread.scratch(8)
+    scratch[held] = x[read, 8]
+    out[written] = scratch[0, 8]
+
+
+@pytest.mark.parametrize("places", [(1, 0, 0), (-1, 0, 0), (0, 1, 0), (0, 0, 1), (0, 0, -1)])
+def test_the_checked_mode_stops_an_overrun_of_one_number(places):
+    memory = torch.zeros(24)
+    copy_through_scratch(torch.ones(8), memory[8:16], 0, 0, 0)
+    with pytest.raises(IndexError, match="outside an array"):
+        copy_through_scratch(torch.ones(8), memory[8:16], *places)
+    assert not memory[:8].any()
+    assert not memory[16:].any()
+
+
+def test_the_example_in_the_docs_runs():
+    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/kernels.md").read_text(), re.DOTALL)
+    exec(example, names := {})
+    assert (names["x"] == 0.5).all()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_child_runs_kernels_after_its_parent_has(set_threads):
+    set_threads(2)
+    x, out = torch.zeros(64), torch.zeros(64).share_memory_()
+    sigmoids(x, torch.empty(64), 8)
+    compiler._compile.cache_clear()
+    child = multiprocessing.get_context("fork").Process(target=sigmoids, args=(x, out, 8))
+    child.start()
+    child.join(30)
+    child.kill()
+    assert (out == 0.5).all()
+
+
+def test_with_the_kernels_off_a_detector_scores_the_same_without_llvmlite():
+    program = """
+import os, sys, numpy, mrsed
+from mrsed.core.scores import read_scores
+scores = mrsed.Detector.load("detector.pt").frame_scores("tones.flac")
+numpy.testing.assert_allclose(scores, read_scores("scores.h5").values, atol=1e-3)
+assert "llvmlite" not in sys.modules
+
+import llvmlite.binding
+# As on Windows, the compiler finds neither fork nor OpenMP.
+sys.platform, sys.modules["ctypes"].CDLL, os.register_at_fork = "win32", None, None
+from mrsed.native import kernel
+"""
+    environment = os.environ | {"MRSED_KERNELS": "off"}
+    subprocess.run([sys.executable, "-c", program], cwd=ROOT / "tests/format1", env=environment, check=True)
+
+
 def test_threads_may_compile_and_score_at_once():
     network, batches = CRNN(small_training().network, CLASSES).eval(), 20 * torch.randn(4, 3, 81, 8)
     compiler._compile.cache_clear()
@@ -131,10 +209,14 @@ def test_autocast_leaves_the_kernels_in_float32():
 
 
 @pytest.mark.parametrize(
-    ("filters", "frames", "compiles"), [((8, 8), 4000, True), ((8, 8), 81, False), ((8, 12), 4000, False)]
+    ("filters", "clips", "compiles"), [((8, 8), 78, True), ((8, 8), 77, False), ((8, 12), 78, False)]
 )
-def test_training_compiles_unless_the_batch_is_tiny_or_the_widths_do_not_fit(filters, frames, compiles):
-    network = CRNN(small_training(architecture={"filters": filters}).network, CLASSES)
+def test_training_compiles_unless_the_batch_is_tiny_or_the_widths_do_not_fit(
+    tmp_path, filters, clips, compiles
+):
+    batch = {"weak": 0, "unlabelled": 0, "strong": clips}
+    training = small_training(architecture={"filters": filters}, batch=batch, consistency_weight=0)
+    batch = next(tone_data(tmp_path, training).epoch(np.random.default_rng(0)))
     compiler._compile.cache_clear()
-    network(torch.randn(2, frames, 8))
+    MeanTeacher(training, CLASSES, Device()).step(batch, 0)
     assert bool(compiler._compile.cache_info().currsize) == compiles

@@ -4,6 +4,8 @@ Compiling one takes some hundredths of a second and needs no compiler, so nothin
 """
 
 import ctypes
+import os
+import sys
 import threading
 from collections.abc import Callable, Hashable, Iterator
 from functools import cache, wraps
@@ -12,7 +14,8 @@ from typing import Any, NamedTuple
 import torch
 from llvmlite import binding, ir
 
-from mrsed.native.vectors import FLOAT, INTEGER, POINTER, Array, Index, Value, integer, loop, writer
+from mrsed.native.switch import kernel_mode
+from mrsed.native.vectors import FLOAT, GUARD, INTEGER, POINTER, Array, Index, Value, integer, loop, writer
 
 _ELEMENTS = {
     torch.float32: FLOAT,
@@ -22,9 +25,30 @@ _ELEMENTS = {
 }
 _FEATURES = binding.get_host_cpu_features()
 WIDEST_LANES = 16 if _FEATURES.get("avx512f") else 8
+# A kernel takes one array of words: these, then its arguments, then their lengths if it is checked.
+_STARTED, _THREADS, _SCRATCH, _SCRATCH_FLOATS, _SPARE, _STRAYED, _ARGUMENTS = range(7)
+_SPARE_BYTES = 4096  # where a checked kernel's stray reads and writes go
+
 _compiling = threading.Lock()
 # PyTorch's OpenMP threads spin between its operations, so other threads would fight them for the cores.
-_on_threads = getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
+# Without them, as on Windows, the calling thread does every share.
+_on_threads = (
+    None if sys.platform == "win32" else getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
+)
+
+
+def _enter_child() -> None:
+    """OpenMP's threads do not survive a fork, and it would wait for them for ever."""
+    global _on_threads
+    _on_threads = None
+    _compiling.release()
+
+
+if sys.platform != "win32":
+    # Holding the lock keeps a child from inheriting LLVM halfway through a compilation.
+    os.register_at_fork(
+        before=_compiling.acquire, after_in_parent=_compiling.release, after_in_child=_enter_child
+    )
 
 
 def thread_count() -> int:
@@ -46,7 +70,7 @@ class Thread:
         """Memory of this thread's own, which starts as zeros."""
         array = self._memory + self.scratch_floats
         self.scratch_floats += -(-floats // 16) * 16  # whole cache lines
-        return array
+        return array.bounded(floats) if array.bounds else array
 
 
 class _Compiled(NamedTuple):
@@ -55,26 +79,46 @@ class _Compiled(NamedTuple):
     engine: binding.ExecutionEngine  # owns the code
 
 
-def _write(body: Callable[..., None], dtypes: tuple[Any, ...], constants: dict[str, Any]) -> tuple[str, int]:
-    """The function takes an array of words: threads started, threads, scratch and its size, the arguments."""
+def _write_guard(module: ir.Module) -> None:
+    """It passes an address within bounds. For any other, it notes the fault and gives spare memory."""
+    function = ir.Function(module, ir.FunctionType(POINTER, [POINTER] * 5), GUARD)
+    writer.set(builder := ir.IRBuilder(function.append_basic_block()))
+    words, first, end, lowest, highest = function.args
+    strays = builder.or_(builder.icmp_unsigned("<", first, lowest), builder.icmp_unsigned(">", end, highest))
+    with builder.if_then(strays):
+        Array(Value(words), INTEGER)[_STRAYED] = integer(1)
+        builder.ret(Array(Value(words), POINTER)[_SPARE].code)
+    builder.ret(first)
+
+
+def _write(
+    body: Callable[..., None], dtypes: tuple[Any, ...], checked: bool, constants: dict[str, Any]
+) -> tuple[str, int]:
+    """The source, and the floats of scratch that each thread needs."""
     module = ir.Module()
+    if checked:
+        _write_guard(module)
     function = ir.Function(module, ir.FunctionType(ir.VoidType(), [POINTER]), "kernel")
     builder = ir.IRBuilder(function.append_basic_block())
     writer.set(builder)
-    words = Array(Value(function.args[0]), INTEGER)
+    words, addresses = (Array(Value(function.args[0]), element) for element in (INTEGER, POINTER))
 
     def argument(place: int, dtype: torch.dtype | None) -> Array | Value:
-        return Array(Array(words.start, POINTER)[place], _ELEMENTS[dtype]) if dtype else words[place]
+        if not dtype:
+            return words[place]
+        array = Array(addresses[place], _ELEMENTS[dtype])
+        return array.bounded(words[place + len(dtypes)]) if checked else array
 
-    arguments = [argument(4 + place, dtype) for place, dtype in enumerate(dtypes)]
+    arguments = [argument(place, dtype) for place, dtype in enumerate(dtypes, _ARGUMENTS)]
     take, work, done = (builder.append_basic_block() for _ in range(3))
     # OpenMP may start fewer threads than were asked for, so each takes shares until none is left.
     builder.branch(take)
     builder.position_at_end(take)
-    number = Value(builder.atomic_rmw("add", words.start.code, integer(1).code, "monotonic"))
-    builder.cbranch((number < words[1]).code, work, done)
+    number = Value(builder.atomic_rmw("add", (words + _STARTED).start.code, integer(1).code, "monotonic"))
+    builder.cbranch((number < words[_THREADS]).code, work, done)
     builder.position_at_end(work)
-    thread = Thread(number, words[1], Array(Array(words.start, POINTER)[2]) + number * words[3])
+    memory = Array(addresses[_SCRATCH]) + number * words[_SCRATCH_FLOATS]
+    thread = Thread(number, words[_THREADS], memory.bounded(words[_SCRATCH_FLOATS]) if checked else memory)
     body(thread, *arguments, **constants)
     builder.branch(take)
     ir.IRBuilder(done).ret_void()
@@ -82,12 +126,14 @@ def _write(body: Callable[..., None], dtypes: tuple[Any, ...], constants: dict[s
 
 
 @cache
-def _compile(body: Callable[..., None], dtypes: tuple[Any, ...], **constants: Hashable) -> _Compiled:
-    source, scratch_floats = _write(body, dtypes, constants)
+def _compile(
+    body: Callable[..., None], dtypes: tuple[Any, ...], checked: bool, /, **constants: Hashable
+) -> _Compiled:
+    source, scratch_floats = _write(body, dtypes, checked, constants)
     binding.initialize_native_target()
     binding.initialize_native_asmprinter()
     machine = binding.Target.from_triple(binding.get_process_triple()).create_target_machine(
-        binding.get_host_cpu_name(), _FEATURES.flatten(), opt=2, jit=True
+        binding.get_host_cpu_name(), _FEATURES.flatten(), opt=0 if checked else 2, jit=True
     )
     module = binding.parse_assembly(source)
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
@@ -112,17 +158,27 @@ def kernel(body: Callable[..., None]) -> Callable[..., None]:
     def call(*arguments: torch.Tensor | int, **constants: Hashable) -> None:
         if not all(isinstance(each, int) or (each.is_cpu and each.is_contiguous()) for each in arguments):
             raise ValueError(f"{body.__name__} needs contiguous tensors on the CPU")
+        dtypes, checked = (
+            tuple(getattr(each, "dtype", None) for each in arguments),
+            kernel_mode() == "checked",
+        )
         with _compiling:
-            compiled = _compile(body, tuple(getattr(each, "dtype", None) for each in arguments), **constants)
+            compiled = _compile(body, dtypes, checked, **constants)
         threads = thread_count()
-        scratch = torch.zeros(threads, compiled.scratch_floats, dtype=torch.float32, device="cpu")
+        scratch = torch.empty(threads, compiled.scratch_floats, dtype=torch.float32, device="cpu")
+        ctypes.memset(scratch.data_ptr(), 0, scratch.nbytes)  # `torch.zeros` may use OpenMP
         values = [each if isinstance(each, int) else each.data_ptr() for each in arguments]
-        words = (ctypes.c_int64 * (4 + len(values)))(
-            0, threads, scratch.data_ptr(), scratch.shape[1], *values
+        if checked:
+            values += [0 if isinstance(each, int) else each.numel() for each in arguments]
+        spare = (ctypes.c_char * _SPARE_BYTES)()
+        words = (ctypes.c_int64 * (_ARGUMENTS + len(values)))(
+            0, threads, scratch.data_ptr(), scratch.shape[1], ctypes.addressof(spare), 0, *values
         )
         if threads > 1 and _on_threads:
             _on_threads(compiled.run, words, threads, 0)
         else:
             compiled.run(words)
+        if words[_STRAYED]:
+            raise IndexError(f"{body.__name__} read or wrote outside an array")
 
     return call

@@ -12,6 +12,7 @@ from contextvars import ContextVar
 from llvmlite import ir
 
 FLOAT, INTEGER, POINTER = ir.FloatType(), ir.IntType(64), ir.PointerType()
+GUARD = "guard"  # the function that checks an address
 writer: ContextVar[ir.IRBuilder] = ContextVar("writer")
 
 
@@ -117,33 +118,49 @@ def total(values: list[Value]) -> Value:
 
 
 class Array:
-    """Numbers in memory, with no bounds. `array[i]` is one number, and `array[i, lanes]` a vector."""
+    """Numbers in memory. `array[i]` is one number, and `array[i, lanes]` a vector.
 
-    def __init__(self, start: Value, element: ir.Type = FLOAT) -> None:
-        self.start, self.element = start, element
+    Only an array with `bounds`, its first address and the one past its end, is checked.
+    """
+
+    def __init__(self, start: Value, element: ir.Type = FLOAT, bounds: tuple[Value, ...] = ()) -> None:
+        self.start, self.element, self.bounds = start, element, bounds
 
     def __add__(self, offset: Index) -> Array:
         moved = writer.get().gep(self.start.code, [integer(offset).code], source_etype=self.element)
-        return Array(Value(moved), self.element)
+        return Array(Value(moved), self.element, self.bounds)
+
+    def bounded(self, length: Index) -> Array:
+        return Array(self.start, self.element, (self.start, (self + length).start))
+
+    def _address(self, index: Index, length: int) -> ir.Value:
+        first = self + index
+        if not self.bounds:
+            return first.start.code
+        builder = writer.get()
+        addresses = (each.code for each in (first.start, (first + length).start, *self.bounds))
+        return builder.call(builder.module.get_global(GUARD), [builder.function.args[0], *addresses])
 
     def __getitem__(self, place: Index | tuple[Index, int]) -> Value:
         index, lanes = place if isinstance(place, tuple) else (place, 0)
         kind = ir.VectorType(self.element, lanes) if lanes else self.element
-        return Value(writer.get().load((self + index).start.code, typ=kind, align=1))
+        return Value(writer.get().load(self._address(index, lanes or 1), typ=kind, align=1))
 
     def __setitem__(self, index: Index, value: Value) -> None:
-        writer.get().store(value.code, (self + index).start.code, align=1)
+        writer.get().store(value.code, self._address(index, _lanes(value.code.type)), align=1)
 
     def add(self, index: Index, vector: Value) -> None:
         self[index] = self[index, _lanes(vector.code.type)] + vector
 
     def bits(self, first: Value, lanes: int) -> Value:
         """Truths from an array of bytes. `first` is a multiple of eight."""
-        word = writer.get().load((self + first // 8).start.code, typ=ir.IntType(lanes), align=1)
+        word = writer.get().load(self._address(first // 8, lanes // 8), typ=ir.IntType(lanes), align=1)
         return Value(writer.get().bitcast(word, ir.VectorType(ir.IntType(1), lanes)))
 
     def only_if(self, condition: Value, otherwise: Array) -> Array:
-        return Array(where(condition, self.start, otherwise.start), self.element)
+        pairs = zip((self.start, *self.bounds), (otherwise.start, *otherwise.bounds), strict=True)
+        start, *bounds = (where(condition, *pair) for pair in pairs)
+        return Array(start, self.element, tuple(bounds))
 
 
 class Sum:

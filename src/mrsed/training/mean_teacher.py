@@ -90,10 +90,10 @@ class MeanTeacher:
             if recipe.consistency_weight:
                 teacher_outputs = self.teacher.train()(add_noise(decibels, recipe.teacher_snr_db), compiled)
             outputs = self.student.train()(decibels, compiled)
-        if outputs.frame_logits.shape[1:] != frame_labels.shape[1:]:
+        if (given := outputs.frame_logits.shape[1:]) != (needed := frame_labels.shape[1:]):
             raise InputError(
-                f"the network {recipe.network} gave (frames, classes) of {tuple(outputs.frame_logits.shape[1:])}, "
-                f"but time_pooling and the corpus need {tuple(frame_labels.shape[1:])}"
+                f"the network {recipe.network} gave {given[0]} frames of {given[1]} classes, "
+                f"but time_pooling and the corpus need {needed[0]} of {needed[1]}"
             )
         parts = losses(outputs, teacher_outputs, tags, frame_labels)
 

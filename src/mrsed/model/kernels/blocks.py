@@ -27,16 +27,17 @@ def _training_norm(block: Block, mean: Tensor, variance: Tensor, pixels: int) ->
 
 def _run_block(block: Block, x: Tensor) -> Tensor:
     weight, pixels, first = block.convolution.weight, x.shape[:3].numel(), x.dim() == 3
+    measures = block.training and block.norm.training
     if first:
         x, weight = bordered(x), weight.flatten(1)
-        if block.training:
+        if measures:
             mean, covariance = patch_moments(x)
             moments = weight @ mean, (weight @ covariance * weight).sum(dim=1)
-    elif block.training:
+    elif measures or (torch.is_grad_enabled() and (x.requires_grad or weight.requires_grad)):
         x, *moments = MeasuredConvolution.apply(x, weight)
     else:
         x = winograd.convolve(x, weight)
-    scale, shift = _training_norm(block, *moments, pixels) if block.training else block.running_norm()
+    scale, shift = _training_norm(block, *moments, pixels) if measures else block.running_norm()
 
     weights = torch.cat([block.gate.weight.T, block.gate.bias[None]])
     if first:
@@ -49,7 +50,8 @@ def _run_block(block: Block, x: Tensor) -> Tensor:
 
 
 def run_blocks(blocks: nn.Sequential, spectrograms: Tensor) -> Tensor:
-    """Only the blocks in training get gradients, and the spectrograms get none."""
+    if spectrograms.requires_grad and torch.is_grad_enabled():
+        raise ValueError("the kernels give no gradient for spectrograms")
     x = spectrograms
     for block in blocks:
         assert isinstance(block, Block)

@@ -69,6 +69,7 @@ class MeasuredConvolution(torch.autograd.Function):
         return y, mean, variance
 
     @staticmethod
+    @torch.autograd.function.once_differentiable
     def backward(context: Any, dy: Tensor, d_mean: Tensor, d_variance: Tensor) -> tuple[Tensor, Tensor]:
         x, weight, y, mean = context.saved_tensors
         channels = y.shape[3]

@@ -44,7 +44,8 @@ class _Cells:
         self.columns = 2 * form.channels if form.patches else form.channels
         self.inputs, self._products = self.matrix(self.depth - 1), self.matrix(self.columns)
         self.factor = 1 / form.kept / (1 if form.max_pooling else self.area)
-        self._corners = Array(thread.scratch(2 * self._most).start, INTEGER)
+        corners = thread.scratch(2 * self._most)
+        self._corners = Array(corners.start, INTEGER, corners.bounds)
 
     def matrix(self, columns: int) -> Matrix:
         step = columns // 16 * 16 + 16  # whole cache lines, with room for the one
@@ -176,6 +177,7 @@ class GateAndPool(torch.autograd.Function):
         return out
 
     @staticmethod
+    @torch.autograd.function.once_differentiable
     def backward(context: Any, d_out: Tensor) -> tuple[Tensor | None, ...]:
         (x, norm, weights, dropped), form = context.saved_tensors, context.form
         d_norm, d_weights = (x.new_zeros(thread_count(), *each.shape) for each in (norm, weights))

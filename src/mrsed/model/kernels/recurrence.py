@@ -96,6 +96,7 @@ class _Recurrence(torch.autograd.Function):
         return hidden
 
     @staticmethod
+    @torch.autograd.function.once_differentiable
     def backward(context: Any, d_hidden: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         weights, saved = context.saved_tensors
         size, units = saved.shape[:2], weights.shape[2]
