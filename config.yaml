@@ -8,7 +8,7 @@ clip_sources:  # folders and archives that hold DESED's YouTube clips, such as a
 experiments:
   paper: {corpus: desed, recipe: paper, runs: 5}
   demo: {corpus: demo, recipe: demo, runs: 2}
-  realbank: {corpus: realbank, recipe: quick, runs: 1}
+  realbank: {corpus: realbank, recipe: quick, runs: 3}
   # The recipe of `mrsed train` at full size on DESED, with its weak and unlabelled clips.
   practical-desed:
     corpus: desed
@@ -87,6 +87,7 @@ recipes:
     consistency_weight: 0
     crop_seconds: 4
     filter_augment_db: 6
+    label_encoding: share
     schedule: cosine
     learning_rate: 2.0e-3
     epochs: 4
@@ -100,6 +101,7 @@ recipes:
     consistency_weight: 0
     crop_seconds: 10
     filter_augment_db: 3
+    label_encoding: share
     edge_weight: 5
     optimiser: muon
     schedule: cosine
@@ -145,6 +147,7 @@ recipes:
     # In so short a training, weak clips make some seeds lose a class.
     batch: {weak: 0, unlabelled: 1, strong: 4}
     crop_seconds: 2.5
+    label_encoding: share
     edge_weight: 5
     optimiser: muon
     schedule: cosine

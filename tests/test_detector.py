@@ -64,7 +64,7 @@ def test_detect_equals_the_workflows_steps(tmp_path, monkeypatch):
     for network, model, own_scores in zip(source.networks, models, scores, strict=True):
         storage.save(model, "model", {"network": storage.describe(network), "provenance": {"seed": 7}})
         features(network.settings.front_end, tmp_path / "clips", tmp_path / "cache")
-        predict(model, 0, tmp_path / "clips", tmp_path / "cache", own_scores)
+        predict(model, 0, [], tmp_path / "clips", tmp_path / "cache", own_scores)
     fusion = Fusion(weights=(1, 2, 3, 4))
     fuse(fusion, scores, tmp_path / "clips", tmp_path / "fused")
     fused = read_scores(tmp_path / "fused")
@@ -74,7 +74,7 @@ def test_detect_equals_the_workflows_steps(tmp_path, monkeypatch):
     write_json(tmp_path / "about", {"title": "Tones"})
     decode(tmp_path / "fused", tmp_path / "decoder", tmp_path / "events")
     export_detector(
-        "a/b/run1", fusion, models, tmp_path / "decoder", tmp_path / "about", tmp_path / "detector"
+        "a/b/run1", fusion, [], models, tmp_path / "decoder", tmp_path / "about", tmp_path / "detector"
     )
 
     detector, expected = Detector.load("detector"), read_labels(tmp_path / "events")
@@ -132,9 +132,7 @@ def test_groups_blocks_threads_and_spilling_change_no_event(monkeypatch, rule):
     pd.testing.assert_frame_equal(pd.concat(together, ignore_index=True), pd.concat(alone, ignore_index=True))
 
 
-@pytest.mark.parametrize(
-    ("seconds", "compiles"), [([3, 40], False), ([3, 99, 5], True), ([0.1] * 55, True)]
-)
+@pytest.mark.parametrize(("seconds", "compiles"), [([3, 40], False), ([3, 99, 5], True), ([0.1] * 55, True)])
 def test_only_enough_audio_is_scored_by_kernels_and_they_change_no_score(monkeypatch, seconds, compiles):
     detector = random_detector([FINE, COARSE], filters=(8, 8), gru_units=8)
     monkeypatch.setattr("mrsed.native.switch.WORTH_COMPILING", 200_000)

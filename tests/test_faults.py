@@ -1,6 +1,7 @@
 """Real runs that are killed, starved or given damaged files. tests/kills.py is the long version."""
 
 import errno
+import json
 import resource
 import shutil
 import subprocess
@@ -194,7 +195,8 @@ def test_a_job_that_outlived_its_run_cannot_overwrite_its_successor(slow_step, t
 
 
 def test_a_job_refuses_code_that_changed_after_planning(tmp_path, monkeypatch):
-    monkeypatch.setenv(versions._planned(root := "mrsed.workflow.steps.plain:write_known"), "another digest")
+    root = "mrsed.workflow.steps.plain:write_known"
+    monkeypatch.setenv(versions._planned(root), json.dumps({root: "another digest"}))
     step = step_command(root, outputs={"output": "out.json"}, value=1)
     done = subprocess.run(step, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 1

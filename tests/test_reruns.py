@@ -3,7 +3,6 @@
 No job runs. Empty files stand for the outputs, and `--touch` makes Snakemake record them as built.
 """
 
-import json
 import os
 import re
 import shutil
@@ -17,7 +16,7 @@ from desed_sites import LISTS, StandIn, put, wav
 from workflows import PROJECT, Folder, by_rule, jobs_in, pairs
 
 TABLE = "results/paper/table4.tsv"
-TRAIN = "mrsed.workflow.steps.models:train"
+MODEL = "results/paper/models/BS/run1.1/model.pt"
 RESOLUTIONS, SYSTEMS, RUNS, MODELS = 5, 4, 5, 45
 SCORING = {"score_f1": SYSTEMS * RUNS, "table": 1}
 DECODING = {"decode": SYSTEMS * RUNS, **SCORING}
@@ -155,9 +154,9 @@ def test_a_replaced_sound_reruns_all_that_used_it_even_after_an_interruption(mov
 
 
 def test_a_pin_keeps_edited_training_code_from_retraining(moved):
-    version = json.loads((moved / "src/mrsed/workflow/versions.json").read_text())[TRAIN]["version"]
+    pin = re.search(r'"code": "(.*?)"', moved.run(MODEL, "-n", "--printshellcmds", "--force"))[1]
     moved.append("src/mrsed/training/loop.py", "_STEPS_BETWEEN_CHECKS = 10\n")
-    assert moved.planned(TABLE, "--config", f"training_code=version {version}") == []
+    assert moved.planned(TABLE, "--config", f"training_code={pin}") == []
 
 
 def test_a_reworded_message_and_a_new_setting_rerun_nothing(moved):

@@ -40,9 +40,9 @@ def one_of(names):
     return "|".join(map(re.escape, names)) or "(?!)"
 
 
-def corpora_of_kind(*kinds):
+def corpora_of_kind(kind):
     """As wildcard constraints."""
-    return {"corpus": one_of(name for name, corpus in PLAN.corpora.items() if corpus.kind in kinds)}
+    return {"corpus": one_of(name for name, corpus in PLAN.corpora.items() if corpus.kind == kind)}
 
 
 def of_corpus(pattern, **fixed):
@@ -65,7 +65,7 @@ def training_settings(wc):
 
 
 def of_training(pattern):
-    """As an input: that file of each training split, and then of the isolated sounds if the recipe mixes them."""
+    """As an input: that file of each training split, and of the isolated sounds if they are mixed."""
 
     def paths(wc):
         splits = [*TRAINING_SPLITS, *[ISOLATED] * bool(training_settings(wc).recipe.batch.mixed)]
@@ -78,6 +78,10 @@ def features_of_model(wc):
     """A model from a file may have any front end, so it computes its own."""
     resolution = PLAN.model(wc.model).resolution
     return of_corpus(FEATURES, resolution=resolution)(wc) if resolution else []
+
+
+def network_modules(wc):
+    return PLAN.network_modules(wc.experiment, wc.model)
 
 
 def held_out_fold(wc):

@@ -3,6 +3,7 @@
 ANY_CLIPS = {"split": one_of([*SPLITS, ISOLATED])}
 TRAINED = {"model": one_of(name for name in PLAN.model_names if not PLAN.model(name).file)}
 IMPORTED = {"model": one_of(name for name in PLAN.model_names if PLAN.model(name).file)}
+TRUSTED = Untracked(lambda wc: PLAN.foreign_kinds())
 
 
 rule features:
@@ -48,12 +49,13 @@ rule train:
             "models.train",
             only=TRAINED,
             key=PLAN.training_code,
+            modules=network_modules,
             settings=training_settings,
             holds_out=held_out_fold,
         ),
         noted=desed_note_training,
     shell:
-        RUN
+        f"{ON_A_GPU} {RUN}"
 
 
 rule import_model:
@@ -90,9 +92,9 @@ rule predict:
     resources:
         **PREDICTION_NEEDS,
     params:
-        **step("models.predict", holds_out=held_out_fold),
+        **step("models.predict", modules=network_modules, holds_out=held_out_fold, trusted=TRUSTED),
     shell:
-        RUN
+        f"{ON_A_GPU} {RUN}"
 
 
 # Any system as one file, for `mrsed detect` and `mrsed export`.
@@ -112,6 +114,7 @@ rule export_detector:
         **step(
             "models.export_detector",
             name="{experiment}/{system}/run{run}",
+            trusted=TRUSTED,
             fusion=lambda wc: PLAN.system(wc.system).fusion,
         ),
     shell:

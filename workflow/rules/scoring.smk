@@ -86,6 +86,6 @@ rule time_detectors:
     resources:
         **PREDICTION_NEEDS,
     params:
-        **step("models.time_detectors"),
+        **step("models.time_detectors", trusted=TRUSTED),
     shell:
         f"{ON_A_GPU} {RUN}"

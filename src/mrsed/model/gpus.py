@@ -135,7 +135,3 @@ def claiming_gpu(megabytes: int) -> Iterator[None]:
             has_waited = True
             time.sleep(_SECONDS_BETWEEN_LOOKS)
         yield
-
-
-def claim_gpu() -> None:
-    """Until its users enter `job_device`."""

@@ -75,12 +75,14 @@ class Steps:
         rule: str = "",
         only: Mapping[str, str] = {},
         key: str | None = None,
+        modules: Callable[[Any], list[str]] = lambda _: [],
         **values: Any,
     ) -> dict[str, Any]:
         """The params of the rule that runs `STAGE.FUNCTION` of `mrsed.workflow.steps`.
 
         The `rule` has the function's name unless another is given. `only` repeats the rule's own
-        wildcard constraints, which `rules` does not show. A `key` stands in for that of the step's code.
+        wildcard constraints, which `rules` does not show. `modules` gives any code that the step finds by
+        name, and a `key` stands in for that of all its code.
         The `values`, or functions of the wildcards, are passed to the step, and a change reruns it.
         """
         stage, _, function = step.partition(".")
@@ -90,8 +92,9 @@ class Steps:
         @plain_errors()
         def code(wildcards: Any) -> str:
             if not in_a_job():
-                announce_planned_code(root)
-            return key_of(root) if key is None else key
+                announce_planned_code(root, modules(wildcards))
+            others = (f"{module.rpartition('.')[2]} {key_of(module)}" for module in modules(wildcards))
+            return ", ".join([key_of(root), *others]) if key is None else key
 
         # Snakemake does not track a param that takes `input` or `output`, so Python may move.
         def command(wildcards: Any, input: Any, output: Any) -> str:

@@ -7,7 +7,7 @@ from typing import Annotated, Any, NamedTuple, Self
 from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, PositiveInt, model_validator
 
 from mrsed.core.digests import digest
-from mrsed.core.kinds import settings_of_kind
+from mrsed.core.kinds import is_foreign, settings_of_kind
 from mrsed.core.settings import Settings, naming
 from mrsed.corpora.desed.settings import DesedCorpus
 from mrsed.corpora.folder.settings import FolderCorpus
@@ -16,6 +16,7 @@ from mrsed.corpora.synthesis.settings import SoundbankCorpus
 from mrsed.decoding.settings import DecoderSettings, Fusion
 from mrsed.errors import InputError
 from mrsed.features.settings import FrontEnd, Resolution
+from mrsed.model.architecture import Kind, architecture_class
 from mrsed.model.settings import NetworkSettings
 from mrsed.results.tables.settings import Comparisons
 from mrsed.training.recipe import Recipe, Training
@@ -52,11 +53,13 @@ class Model(Settings):
     recipe: Name | None = None  # by default the experiment's
     holds_out: NonNegativeInt = 0  # the fold of the corpus that it never hears
     file: str | None = None  # a model.pt that was trained elsewhere
+    network: Kind | None = None  # of that file, which may import a class only if it is named here
 
     @model_validator(mode="after")
     def _has_one_origin(self) -> Self:
-        if bool(self.file) == bool(self.resolution) or (self.file and (self.recipe or self.holds_out)):
-            raise ValueError("give either a resolution, with any recipe and holds_out, or a file alone")
+        is_trained = any((self.resolution, self.recipe, self.holds_out))
+        if not (self.resolution or self.file) or (is_trained and (self.file or self.network)):
+            raise ValueError("give either a resolution, with any recipe and holds_out, or a file")
         return self
 
 
@@ -111,12 +114,9 @@ def _limit(amount: int, most: int, what: str) -> None:
 
 def _require_sane_size(network: NetworkSettings, recipe: Recipe, where: str) -> None:
     """A slip of the finger should not take a machine's memory. Each limit is over 30 times the paper's."""
-    front_end, architecture = network.front_end, network.architecture
     batch = recipe.batch.total
-    activations = batch * front_end.clip_frames * front_end.mel_bands * architecture.filters[0]
+    activations = batch * network.front_end.clip_values * network.architecture.expansion
     _limit(activations, 2_000_000_000, f"{where}: batch x frames x mel_bands x first filters")
-    _limit(max(*architecture.filters, architecture.gru_units), 4096, f"{where}: filters or gru_units")
-    _limit(architecture.gru_layers, 64, f"{where}: gru_layers")
     _limit(batch * (recipe.steps_per_epoch or 1), 100_000_000, f"{where}: batch x steps_per_epoch")
 
 
@@ -183,6 +183,23 @@ class Plan(Settings):
         names = self.system(system).members
         return [Member(name, names[: place + 1].count(name)) for place, name in enumerate(names)]
 
+    def network_modules(self, experiment: str, model: str) -> list[str]:
+        """Where the code of its network is. One from outside mrsed may build on the CRNN's."""
+        chosen = self.model(model)
+        recipe = self.recipes[chosen.recipe or self.experiments[experiment].recipe]
+        kind = (chosen.network or "crnn") if chosen.file else recipe.network
+        kinds = [kind, "crnn"] if is_foreign(kind) else [kind]
+        return [architecture_class(each).__module__ for each in kinds]
+
+    def foreign_kinds(self) -> list[str]:
+        """The classes from outside mrsed that the config names, and so trusts a file to import."""
+        named = [
+            *(recipe.network for recipe in self.recipes.values()),
+            *(model.network or "" for model in self.models.values()),
+            *(decoder.method for decoder in self.decoders.values()),
+        ]
+        return sorted(set(filter(is_foreign, named)))
+
     def front_end(self, corpus: str, resolution: str) -> FrontEnd:
         audio = self.corpora[corpus]
         with naming(where := f"resolutions.{resolution}, on the corpus {corpus}"):
@@ -196,11 +213,7 @@ class Plan(Settings):
         recipe_name = self.model(model).recipe or chosen.recipe
         recipe, front_end = self.recipes[recipe_name], self.front_end(chosen.corpus, resolution)
         with naming(where := f"resolutions.{resolution}, with the recipe {recipe_name}"):
-            network = NetworkSettings(
-                front_end=front_end,
-                mel_pooling=self.resolutions[resolution].mel_pooling,
-                architecture=recipe.architecture,
-            )
+            network = recipe.network_at(self.resolutions[resolution], front_end)
         _require_sane_size(network, recipe, where)
         seed = int(digest([chosen.seed, model, run, replica])[:8], 16)
         return Training(network=network, recipe=recipe, seed=seed)

@@ -7,6 +7,7 @@ raises. Any other code has its digest as its key, so an edit is never missed. To
     python -m mrsed.workflow.versions [STEP_WHOSE_RESULTS_CHANGED...]
 """
 
+import json
 import os
 import sys
 from functools import cache
@@ -31,7 +32,7 @@ def _planned(root: str) -> str:
 
 
 def short_name(root: str) -> str:
-    return root.rpartition(":")[2].removeprefix("mrsed.")
+    return root.replace(":", ".").rpartition(".")[2]
 
 
 def key_of(root: str) -> str:
@@ -42,17 +43,19 @@ def key_of(root: str) -> str:
     return f"version {released['version']}" if code == released["digest"] else f"edited to {code}"
 
 
-def announce_planned_code(root: str) -> None:
-    """Tells the jobs, through their environment, which code they were planned with."""
-    os.environ[_planned(root)] = code_digest(root)
+def announce_planned_code(root: str, modules: list[str]) -> None:
+    """Tells the jobs of a step, through their environment, which code they were planned with."""
+    planned = json.loads(os.environ.get(_planned(root), "{}"))
+    os.environ[_planned(root)] = json.dumps(planned | {each: code_digest(each) for each in (root, *modules)})
 
 
 def require_planned_code(root: str) -> None:
     """Otherwise one table would mix two versions of the code, and be recorded as the first."""
-    if (planned := os.environ.get(_planned(root))) and planned != code_digest(root):
-        raise InputError(
-            f"the code of {short_name(root)} changed after this run began; run the same command again"
-        )
+    for each, planned in json.loads(os.environ.get(_planned(root), "{}")).items():
+        if planned != code_digest(each):
+            raise InputError(
+                f"the code of {short_name(each)} changed after this run began; run the same command again"
+            )
 
 
 def record(raised: list[str]) -> None:

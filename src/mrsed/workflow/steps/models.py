@@ -4,7 +4,6 @@ import logging
 import platform
 import shutil
 import time
-from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -27,13 +26,13 @@ from mrsed.features.cache import FeatureCache
 from mrsed.features.extraction import extract_features
 from mrsed.features.settings import FrontEnd
 from mrsed.model import storage
-from mrsed.model.device import Device, best_device, keep_freed_memory
-from mrsed.model.gpus import claim_gpu
+from mrsed.model.device import Device, job_device
 from mrsed.model.inference import score_recordings
 from mrsed.training import loop
 from mrsed.training.data import TrainingData
 from mrsed.training.mixing import Mixer
-from mrsed.training.recipe import Recipe, Training
+from mrsed.training.recipe import Training
+from mrsed.workflow.upgrade import adopt_earlier_checkpoint
 
 SAMPLE_SECONDS = 120
 PASSES = 5
@@ -47,33 +46,32 @@ def features(settings: FrontEnd, clips: Path, cache: Path) -> None:
 
 
 def _training_data(
-    recipe: Recipe,
+    settings: Training,
     holds_out: int,
     classes: list[str],
     clips: list[Path],
     labels: list[Path],
     features: list[Path],
 ) -> TrainingData:
-    caches, tables = list(map(FeatureCache, features)), list(map(read_labels, labels))
-    left_out = [
-        set(each["filename"][each["fold"] == holds_out]) if holds_out else set()
-        for each in map(read_clips, clips)
-    ]
-    if holds_out and not any(left_out):
+    parts = (*TRAINING_SPLITS, "isolated")
+    caches = dict(zip(parts, map(FeatureCache, features), strict=False))
+    tables = dict(zip(parts, map(read_labels, labels), strict=False))
+    left_out = {
+        part: set(listed["filename"][listed["fold"] == holds_out]) if holds_out else set()
+        for part, listed in zip(parts, map(read_clips, clips), strict=False)
+    }
+    if holds_out and not any(left_out.values()):
         raise InputError(f"the model holds out fold {holds_out}, but the corpus has no such fold")
-    mixer = (
-        Mixer(recipe.mixing, caches[-1], tables[-1], classes, left_out[-1]) if recipe.batch.mixed else None
-    )
-    weak, _, strong, *_ = tables
-    return TrainingData(
-        recipe,
-        classes,
-        dict(zip(TRAINING_SPLITS, caches, strict=False)),
-        weak,
-        strong,
-        mixer,
-        dict(zip(TRAINING_SPLITS, left_out, strict=False)),
-    )
+    mixer = None
+    if settings.recipe.batch.mixed:
+        mixer = Mixer(
+            settings.recipe.mixing,
+            caches.pop("isolated"),
+            tables["isolated"],
+            classes,
+            left_out.pop("isolated"),
+        )
+    return TrainingData(settings, classes, caches, tables["weak"], tables["strong"], mixer, left_out)
 
 
 def train(
@@ -89,25 +87,23 @@ def train(
     provenance: Path,
 ) -> None:
     """Each list has a file for each training split, and one for the isolated sounds if they are mixed."""
-    claim_gpu()
-    keep_freed_memory()
-    data = _training_data(settings.recipe, holds_out, read_json(classes), clips, labels, features)
-    # Checkpoints are undeclared, so that Snakemake cannot delete them. The name says what one is valid for.
-    key = digest([departures(settings), code, data.content_digest()])
-    checkpoint, device = model.parent / "checkpoints" / f"{key}.pt", best_device()
-    remove_partials(checkpoint)
     log.debug("Training code: %s", code)
-    outcome = loop.train(settings, data, checkpoint, device)
+    with job_device(settings.recipe.precision, settings.recipe.cuda_graph) as device:
+        data = _training_data(settings, holds_out, read_json(classes), clips, labels, features)
+        # Checkpoints are undeclared, so that Snakemake cannot delete them. The name says what one is for.
+        key = digest([departures(settings), code, data.content_digest()])
+        remove_partials(checkpoint := model.parent / "checkpoints" / f"{key}.pt")
+        adopt_earlier_checkpoint(checkpoint, settings, code, data)
+        outcome = loop.train(settings, data, checkpoint, device)
     facts = {
         "recipe": settings.recipe.model_dump(mode="json"),
         "seed": settings.seed,
         "holds_out": holds_out,
         "epoch": outcome.kept_epoch,
-        "device": device.name,
-        "precision": "bfloat16" if device.bfloat16 else "float32",
-        "threads": torch.get_num_threads(),
         "code": code,
-        "versions": {"mrsed": version("mrsed"), "torch": str(torch.__version__)},
+        # Those of the last epoch, and all of them if a training carried on under others.
+        **outcome.conditions[-1],
+        **({"conditions": outcome.conditions} if len(outcome.conditions) > 1 else {}),
     }
     outcome.write_history(history)
     write_json(provenance, facts)
@@ -127,35 +123,43 @@ def import_model(file: str, classes: Path, model: Path, history: Path, provenanc
         shutil.copyfile(source, partial)
 
 
-def predict(model: Path, holds_out: int, clips: Path, features: Path | None, scores: Path) -> None:
+def predict(
+    model: Path, holds_out: int, trusted: list[str], clips: Path, features: Path | None, scores: Path
+) -> None:
     """Scores every frame of those recordings of a split that the model has not heard."""
-    claim_gpu()
-    keep_freed_memory()
-    device, listed = best_device(), read_clips(clips)
-    network = storage.rebuild(storage.load(model, "model")["network"]).to(device.name)
+    stored, listed = storage.load(model, "model"), read_clips(clips)
+    network = storage.rebuild(stored["network"], model, trusted)
     unheard = listed.index[listed["fold"].isin([0, holds_out])].tolist()
-    with TemporaryDirectory() as scratch:
+    precision = stored["provenance"].get("recipe", {}).get("precision", "auto")
+    with job_device(precision) as device, TemporaryDirectory() as scratch:
         if not features:
             extract_features(listed, network.front_end, features := Path(scratch, "features.h5"))
-        write_scores(scores, score_recordings(network, FeatureCache(features), unheard, device))
+        write_scores(
+            scores, score_recordings(network.to(device.name), FeatureCache(features), unheard, device)
+        )
 
 
 def export_detector(
-    name: str, fusion: Fusion, models: list[Path], decoder: Path, about: Path, detector: Path
+    name: str,
+    fusion: Fusion,
+    trusted: list[str],
+    models: list[Path],
+    decoder: Path,
+    about: Path,
+    detector: Path,
 ) -> None:
     """Packs a system's models and its decoder into one self-contained file."""
-    members = [storage.load(path, "model") for path in models]
+    members = {path: storage.load(path, "model") for path in models}
     provenance = {
         "system": name,
         "corpus": read_json(about)["title"],
-        "members": [member["provenance"] for member in members],
+        "members": [member["provenance"] for member in members.values()],
     }
-    networks = [storage.rebuild(member["network"]) for member in members]
+    networks = [storage.rebuild(member["network"], path, trusted) for path, member in members.items()]
     if len({network.front_end.sample_rate for network in networks}) > 1:
         raise InputError(f"{name}: its members hear different sample rates, so they cannot be one detector")
-    Detector(networks, Decoder.model_validate(read_json(decoder)), provenance, Device(), fusion).save(
-        detector
-    )
+    fitted = Decoder.model_validate(read_json(decoder))
+    Detector(networks, fitted, provenance, Device(), fusion).save(detector)
 
 
 def sample(clips: Clips) -> Clips:
@@ -173,14 +177,16 @@ def _seconds(detector: Detector, clips: Clips) -> dict[str, float]:
     return {"wall": time.perf_counter() - wall, "cpu": time.process_time() - cpu}
 
 
-def time_detectors(detectors: list[Path], clips: Path, output: Path) -> None:
+def time_detectors(detectors: list[Path], trusted: list[str], clips: Path, output: Path) -> None:
     """Times detectors from audio files to events, on a sample of the clips."""
-    claim_gpu()
-    loaded, chosen = [Detector.load(path) for path in detectors], sample(read_clips(clips))
-    # Taking turns, the detectors meet the same load from other jobs.
-    passes = [[_seconds(detector, chosen) for detector in loaded] for _ in range(1 + PASSES)]
-    device = loaded[0].device
-    processor = torch.cuda.get_device_name() if device.name == "cuda" else platform.machine()
+    with job_device() as device:
+        loaded, chosen = (
+            [Detector.load(path, device, trusted) for path in detectors],
+            sample(read_clips(clips)),
+        )
+        # Taking turns, the detectors meet the same load from other jobs.
+        passes = [[_seconds(detector, chosen) for detector in loaded] for _ in range(1 + PASSES)]
+    processor = torch.cuda.get_device_name() if device.is_cuda else platform.machine()
     timing = {
         "clips": len(chosen),
         "audio_seconds": chosen["duration"].sum(),
