@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from networks import RESOLUTIONS, SMALL_FRONT_END, paper_training
+from networks import RESOLUTIONS, SMALL_FRONT_END, SMALL_MEL, paper_training
 
 from mrsed.core.audio import write_audio
 from mrsed.core.manifest import clip_table
@@ -13,7 +13,7 @@ from mrsed.features.cache import FeatureCache
 from mrsed.features.extraction import extract_features
 from mrsed.features.levels import LEVELS_PER_DB, SILENCE_DB
 from mrsed.features.mel import MelSpectrogram
-from mrsed.features.settings import FrontEnd
+from mrsed.features.settings import FrontEnd, Resolution
 from mrsed.features.windows import WindowCutter, join_windows, window_starts
 from mrsed.model.crnn import CRNN
 from mrsed.model.device import Device
@@ -84,6 +84,14 @@ def test_windows_do_not_depend_on_the_blocks_and_cover_the_audio(block_lengths):
         np.testing.assert_array_equal(cut, padded[start : start + front_end.clip_samples])
     unheard = np.setdiff1d(samples, np.concatenate([window.samples for window in windows]))
     assert len(unheard) < front_end.step_samples
+
+
+def test_resolutions_whose_frames_last_up_to_four_hops_share_their_features():
+    poolings = [(), (2,), (2, 2), (3,), (2, 2, 2)]
+    front_ends = [Resolution(**SMALL_MEL, time_pooling=each).front_end(2000, 2) for each in poolings]
+    assert front_ends[:3] == [SMALL_FRONT_END] * 3
+    assert not any(start % 3 for start in window_starts(30_011, front_ends[3]))
+    assert not any(start % 8 for start in window_starts(30_011, front_ends[4]))
 
 
 def test_joining_windows_of_one_track_gives_it_back():

@@ -94,7 +94,7 @@ def long_recordings(folder, count, seed):
     return *isolated_sounds(folder, SMALL_FRONT_END, sounds), middles
 
 
-def tagged_data(folder, seed=0, count=4, epochs=1, steps=250):
+def tagged_data(folder, seed=0, count=4, steps=250):
     training = small_training(
         seed,
         {"dropout": 0, "batch_norm_momentum": 0.1, "linear_deviation": 0.3, "gru_layers": 1},
@@ -102,7 +102,7 @@ def tagged_data(folder, seed=0, count=4, epochs=1, steps=250):
         consistency_weight=0,
         schedule="cosine",
         learning_rate=0.02,
-        epochs=epochs,
+        epochs=1,
         steps_per_epoch=steps,
         training_share=1,
     )
@@ -111,7 +111,7 @@ def tagged_data(folder, seed=0, count=4, epochs=1, steps=250):
     return training, TrainingData(training, CLASSES, caches, tags, label_table([]))
 
 
-def test_a_long_recordings_tag_is_taught_only_in_the_window_that_the_network_believes(tmp_path):
+def test_a_long_recordings_tag_is_shared_out_and_goes_to_the_window_that_the_network_believes(tmp_path):
     _, data = tagged_data(tmp_path, steps=30)
     cache, believed = data.caches["weak"], [3, 17, 24, 47]
     row_of = {levels.tobytes(): row for row, levels in enumerate(cache.read(range(48)))}
@@ -119,15 +119,17 @@ def test_a_long_recordings_tag_is_taught_only_in_the_window_that_the_network_bel
     def clip_scores(_, rows):
         return np.isin(rows, believed)[:, None].repeat(2, axis=1)
 
+    first = next(data.epoch(np.random.default_rng(0)))
+    np.testing.assert_allclose(first.tags.sum(axis=1), 1 / 12, atol=1e-6)
     for batch in data.epoch(np.random.default_rng(0), clip_scores):
         for levels, targets in zip(batch.levels.numpy(), batch.tags, strict=True):
             row = row_of[levels.tobytes()]
             tagged = row // 12 % 2
-            np.testing.assert_equal(targets[[tagged, 1 - tagged]], [1 if row in believed else np.nan, 0])
+            assert targets[[tagged, 1 - tagged]] == pytest.approx([float(row in believed), 0], abs=1e-6)
 
 
 def test_the_tags_of_long_recordings_teach_where_the_call_is(tmp_path):
-    training, data = tagged_data(tmp_path)
+    training, data = tagged_data(tmp_path, count=20)
     network = storage.rebuild(train(training, data, tmp_path / "checkpoint.pt", Device()).kept_network)
     unheard, _, middles = long_recordings(tmp_path / "unheard", 6, seed=100)
     scores = score_recordings(network, unheard, range(6), Device())

@@ -169,6 +169,17 @@ def test_the_seed_decides_the_weights(tmp_path_factory):
     assert not same_weights(first, other)
 
 
+def test_another_default_dtype_trains_the_same_weights(tmp_path):
+    training = small_training(epochs=1, filter_augment_db=3, edge_weight=1, optimiser="muon")
+    usual = trained(tmp_path, training)
+    (folder := tmp_path / "double").mkdir()
+    torch.set_default_dtype(torch.float64)
+    try:
+        assert same_weights(trained(folder, training), usual)
+    finally:
+        torch.set_default_dtype(torch.float32)
+
+
 def test_a_training_stopped_in_its_second_epoch_resumes_exactly(tmp_path_factory, tmp_path, monkeypatch):
     training = small_training(training_share=1, ramp_epochs=1, filter_augment_db=3)
     undisturbed = trained(tmp_path_factory.mktemp("undisturbed"), training)

@@ -23,7 +23,7 @@ from mrsed.training.tags import ClipScorer, Rows, Tags
 from mrsed.training.targets import Spans, Targets, frame_targets, spans_of
 
 _MIXED_TO_SCALE = 128
-_TRAINED_FOR_EACH_SEARCHED = 3  # windows, so that the search for witnesses takes about a tenth of the time
+_TRAINED_FOR_EACH_SEARCHED = 3  # windows, so that searching long recordings takes about a tenth of the time
 
 
 class Batch(NamedTuple):
@@ -185,11 +185,8 @@ class TrainingData:
         between_searches = math.ceil(_TRAINED_FOR_EACH_SEARCHED * len(searched) / self._recipe.batch.total)
         order = {split: self._shuffled(split, random) for split in TRAINING_SPLITS}
         for step in range(self.steps_per_epoch):
-            if len(searched) and step % between_searches == 0:
-                even = np.zeros((len(searched), len(self.classes)), np.float32)
-                self.tags.draw_witnesses(
-                    clip_scores(self.caches["weak"], searched) if clip_scores else even, random
-                )
+            if clip_scores and len(searched) and step % between_searches == 0:
+                self.tags.share_out(clip_scores(self.caches["weak"], searched))
             rows = {split: each[step] for split, each in order.items()}
             stored = self._stored(rows, random) if self._sizes else None
             batch = self._with_mixed(stored, self._mixer, random) if self._mixer else stored

@@ -1,8 +1,8 @@
 """Teaches tags, which are true of a recording and not of each window cut from it.
 
-A class that a recording lacks is absent from all its windows. A class that it holds is taught in just one
-window at a time, its witness, and the other windows teach nothing about that class. Witnesses are drawn
-by the odds that the network gives each window, so they start anywhere and settle on the sound.
+A class that a recording lacks is absent from all its windows. A tag is one unit of evidence, which the
+windows share by how likely the network finds each. A window's target is the tag for its share, and the
+network's own score for the rest. So the shares start even, and gather on the sound as it is learnt.
 """
 
 from collections.abc import Callable, Sequence
@@ -18,37 +18,39 @@ from mrsed.training.targets import Targets, spans_of, tag_targets
 Rows: TypeAlias = npt.NDArray[np.int64]
 ClipScorer: TypeAlias = Callable[[FeatureCache, Rows], Targets]  # gives (rows, classes)
 
-_SHARE_OF_WITNESSES = 0.5  # among the windows drawn from long recordings, or most would teach only absence
+_SHARPNESS = 3  # the power of a window's odds that decides its share
+_DRAWN_BY_SHARE = 0.5  # of the windows of long recordings in a batch, or most would teach only absence
 
 
 class Tags:
     def __init__(self, labels: Labels, cache: FeatureCache, rows: Rows, classes: Sequence[str]) -> None:
         """Only those `rows` of the cache are trained on."""
-        self._recordings = cache.recordings
+        self._cache = cache
         spans = spans_of(labels, cache.filenames, classes)
-        self.of_recordings = np.array([tag_targets(each, len(classes)) for each in spans], np.float32)
-        self.of_recordings = self.of_recordings.reshape(len(spans), len(classes))
+        targets = [tag_targets(each, len(classes)) for each in spans]
+        self.of_recordings: Targets = np.array(targets, np.float32).reshape(len(spans), len(classes))
         windows = np.bincount(cache.recordings, minlength=len(spans))
-        self._needs_witness = (self.of_recordings > 0) & (windows > 1)[:, None]
-        self.candidates = rows[self._needs_witness.any(axis=1)[cache.recordings[rows]]]
-        self._witnesses = np.full(self.of_recordings.shape, -1)
+        self._is_shared = (self.of_recordings > 0) & (windows > 1)[:, None]
+        self.candidates = rows[self._is_shared.any(axis=1)[cache.recordings[rows]]]
+        self._of_rows = self.of_recordings[cache.recordings]
+        self._shares = np.zeros(self._of_rows.shape)
+        self.share_out(np.zeros((len(self.candidates), len(classes)), np.float32))
 
-    def draw_witnesses(self, scores: Targets, random: np.random.Generator) -> None:
-        """From the network's clip scores for the `candidates`."""
-        clipped = scores.astype(float).clip(1e-7, 1 - 1e-7)
-        # The largest of these falls on each window in proportion to its odds.
-        draws = np.log(clipped / (1 - clipped)) + random.gumbel(size=scores.shape)
-        recordings, firsts = np.unique(self._recordings[self.candidates], return_index=True)
-        for recording, first, own in zip(recordings, firsts, np.split(draws, firsts[1:]), strict=True):
-            self._witnesses[recording] = self.candidates[first + own.argmax(axis=0)]
+    def share_out(self, scores: Targets) -> None:
+        """From the network's clip scores for the `candidates`, the windows of long tagged recordings."""
+        recordings, believed = self._cache.recordings[self.candidates], scores.astype(float).clip(1e-7, 1 - 1e-7)
+        weights, totals = (believed / (1 - believed)) ** _SHARPNESS, np.zeros(self.of_recordings.shape)
+        np.add.at(totals, recordings, weights)
+        self._shares[self.candidates] = shares = weights / totals[recordings]
+        tags = self.of_recordings[recordings]
+        self._of_rows[self.candidates] = shares * tags + (1 - shares) * np.minimum(believed, tags)
 
     def taught(self, rows: Rows, random: np.random.Generator) -> tuple[Rows, Targets]:
-        """The rows with some changed for witnesses of the same recordings, and their targets."""
-        rows, recordings = rows.copy(), self._recordings[rows]
-        needs_witness, witnesses = self._needs_witness[recordings], self._witnesses[recordings]
-        for place in np.flatnonzero(needs_witness.any(axis=1)):
-            if random.random() < _SHARE_OF_WITNESSES:
-                rows[place] = random.choice(witnesses[place, needs_witness[place]])
-        targets = self.of_recordings[recordings]
-        targets[needs_witness & (witnesses != rows[:, None])] = np.nan
-        return rows, targets
+        """The rows, with some changed for likelier windows of the same recordings, and their targets."""
+        rows, recordings = rows.copy(), self._cache.recordings[rows]
+        for place in np.flatnonzero(self._is_shared[recordings].any(axis=1)):
+            if random.random() < _DRAWN_BY_SHARE:
+                label = random.choice(np.flatnonzero(self._is_shared[recordings[place]]))
+                own = self._cache.rows_of(recordings[place])
+                rows[place] = own[random.choice(len(own), p=self._shares[own.start : own.stop, label])]
+        return rows, self._of_rows[rows]
