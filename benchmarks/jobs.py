@@ -26,7 +26,7 @@ from mrsed.core.events import label_table, write_labels
 from mrsed.core.tsv import write_tsv
 from mrsed.corpora.synthesis.settings import SplitSettings
 from mrsed.corpora.synthesis.soundbank import checked_sounds, write_index
-from mrsed.model.network import CRNN
+from mrsed.model.network import build_network
 from mrsed.results.catalogue import reported
 from mrsed.results.sidecar import write_sidecar
 from mrsed.results.sources import Sources
@@ -79,7 +79,7 @@ def plan(folder, runs):
 def detect(folder, files=1, seconds=1):
     """With an untrained network of the size that `mrsed train` makes."""
     practical = plan_with(experiments={"realbank": {"recipe": "practical"}})
-    network = CRNN(practical.training("realbank", "practical", run=1, replica=1).network, CLASSES)
+    network = build_network(practical.training("realbank", "practical", run=1, replica=1).network, CLASSES)
     detector_of([network]).save(folder / "detector.pt")
     first = save(folder / "audio/0.wav", noise(seconds))
     for number in range(1, files):

@@ -23,7 +23,9 @@ TENTHS = st.integers(-20, 80)
 def data_with(folder, strong=None, weak=None, **recipe):
     training, none = small_training(training_share=1, **recipe), label_table([])
     caches = tone_data(folder, training, strong=4, unlabelled=3).caches
-    return TrainingData(training, CLASSES, caches, *(none if each is None else each for each in (weak, strong)))
+    return TrainingData(
+        training, CLASSES, caches, *(none if each is None else each for each in (weak, strong))
+    )
 
 
 @given(st.lists(st.tuples(TENTHS, TENTHS, st.integers(0, 1), st.sampled_from([0.25, 0.5, 1])), max_size=6))
@@ -33,7 +35,9 @@ def test_shares_are_the_means_of_a_finer_grid(events):
         filled = fine[max(0, onset) : max(0, offset), label]
         np.maximum(filled, certainty, out=filled)
     spans = np.array(events, float).reshape(-1, 4) / (10, 10, 1, 1)
-    np.testing.assert_allclose(frame_targets(spans, 6, 2, "share"), fine.reshape(6, 10, 2).mean(axis=1), atol=1e-6)
+    np.testing.assert_allclose(
+        frame_targets(spans, 6, 2, "share"), fine.reshape(6, 10, 2).mean(axis=1), atol=1e-6
+    )
 
 
 @pytest.mark.parametrize("time_pooling", [(2, 2), (1,)])
@@ -43,7 +47,9 @@ def test_shares_keep_an_events_length_and_middle(tmp_path, time_pooling):
     (targets,) = data.frame_labels(np.array([1]))[..., 1]
     seconds = 0.025 * np.prod(time_pooling)
     assert targets.sum() * seconds == pytest.approx(0.44)
-    assert np.average(np.arange(len(targets)) + 0.5, weights=targets) * seconds == pytest.approx(0.51, abs=0.005)
+    assert np.average(np.arange(len(targets)) + 0.5, weights=targets) * seconds == pytest.approx(
+        0.51, abs=0.005
+    )
 
 
 def test_unsure_rows_and_certainties_reach_the_frames(tmp_path):
@@ -88,7 +94,10 @@ def long_recordings(folder, count, seed):
     random, times = np.random.default_rng(seed), np.arange(37_000) / 2000
     middles = random.uniform(0.5, 18, count)
     sounds = [
-        (CLASSES[n % 2], random.normal(0, 0.02, len(times)) + tone_of(n % 2, times) * (abs(times - at) < 0.25))
+        (
+            CLASSES[n % 2],
+            random.normal(0, 0.02, len(times)) + tone_of(n % 2, times) * (abs(times - at) < 0.25),
+        )
         for n, at in enumerate(middles)
     ]
     return *isolated_sounds(folder, SMALL_FRONT_END, sounds), middles

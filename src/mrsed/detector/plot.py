@@ -42,7 +42,7 @@ def _draw_spectrogram(axes: Axes, mel: MelSpectrogram, blocks: Iterable[Samples]
     frames = 1 + int(seconds * front_end.sample_rate / front_end.hop)
     image = np.full((min(frames, _COLUMNS), front_end.mel_bands), SILENCE_DB)
     for window in _windows(blocks, WindowCutter(front_end)):
-        first = window.first_frame * front_end.frames_per_score
+        first = window.start
         decibels = mel(window.samples)[: frames - first] / LEVELS_PER_DB
         columns, starts = np.unique(
             (first + np.arange(len(decibels))) * len(image) // frames, return_index=True

@@ -75,7 +75,6 @@ class FeatureCache:
             self.starts: npt.NDArray[np.int64] = (
                 file["starts"][:] if "starts" in file else 4 * file["first_frames"][:]
             )
-            self.first_frames = self.starts // 4
             self._checksums = file["checksums"][:]
             self._levels = file["levels"]
             self.shape: tuple[int, int, int] = self._levels.shape

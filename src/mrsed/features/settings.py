@@ -7,7 +7,7 @@ from pydantic import Field, PositiveInt, model_validator
 
 from mrsed.core.settings import Seconds, Settings
 
-PAPER_TIME_POOLING = TIME_POOLING = (2, 2)
+PAPER_TIME_POOLING = (2, 2)
 _USUAL_WINDOW_STEP = FRAMES_PER_SCORE = 4  # which lets score frames of 1, 2 and 4 hops share a feature cache
 
 

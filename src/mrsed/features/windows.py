@@ -17,10 +17,6 @@ class Window(NamedTuple):
     start: int  # in hops
     samples: Samples
 
-    @property
-    def first_frame(self) -> int:
-        return self.start // 4
-
 
 def _hops_within(samples: int, front_end: FrontEnd) -> int:
     """Rounded down to where a window may start."""

@@ -95,11 +95,3 @@ def build_network(settings: NetworkSettings, classes: Sequence[str]) -> Network:
     """With fresh weights, on the CPU."""
     with float32_by_default():
         return settings.architecture.build(settings, classes)
-
-
-def __getattr__(name: str):  # type: ignore[no-untyped-def]
-    if name != "CRNN":
-        raise AttributeError(name)
-    from mrsed.model.crnn import CRNN
-
-    return CRNN

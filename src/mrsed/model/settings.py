@@ -42,6 +42,3 @@ class NetworkSettings(Settings):
     def clip_scores(self) -> int:
         """The score frames of one window."""
         return self.front_end.clip_frames // self.frames_per_score
-
-
-from mrsed.model.networks.crnn import CrnnArchitecture as Architecture  # noqa

@@ -35,7 +35,7 @@ class Spectrograms:
         frames = self.frames(filename, onset, offset)
         pieces, reached = [np.empty((0, self.front_end.mel_bands), np.float32)], frames.start
         rows = self._cache.rows_of(self._recordings[filename])
-        firsts = self._cache.first_frames[rows] * self._cache.front_end.frames_per_score
+        firsts = self._cache.starts[rows]
         ends = firsts + self.front_end.clip_frames
         ends[:-1] = (ends[:-1] + firsts[1:]) // 2
         for row, first, stop in zip(rows, firsts, ends.clip(max=frames.stop), strict=True):

@@ -17,7 +17,7 @@ from mrsed.features.cache import FeatureCache
 from mrsed.features.levels import Levels
 from mrsed.model.device import Device
 from mrsed.training.mixing import Mixer
-from mrsed.training.recipe import Recipe, Training
+from mrsed.training.recipe import Training
 from mrsed.training.resident import ResidentCache
 from mrsed.training.tags import ClipScorer, Rows, Tags
 from mrsed.training.targets import Spans, Targets, frame_targets, spans_of
@@ -37,7 +37,7 @@ class Batch(NamedTuple):
 class TrainingData:
     def __init__(
         self,
-        training: Training | Recipe,
+        training: Training,
         classes: Sequence[str],
         caches: Mapping[Split, FeatureCache],
         weak_labels: Labels,
@@ -49,18 +49,14 @@ class TrainingData:
 
         The files of each split that are `left_out` are not trained on, and do not choose the epoch.
         """
-        recipe = self._recipe = training if isinstance(training, Recipe) else training.recipe
-        self._frames_per_score = 4 if isinstance(training, Recipe) else training.network.frames_per_score
+        recipe, network = training.recipe, training.network
+        self._recipe, self._frames_per_score = recipe, network.frames_per_score
         self._mixer = mixer
         self.classes, self.caches, self.strong_labels = classes, dict(caches), strong_labels
         self._sizes = {split: size for split in TRAINING_SPLITS if (size := getattr(recipe.batch, split))}
         weak, strong = caches["weak"], caches["strong"]
-        front_end = strong.front_end
-        self._clip_frames, self._clip_scores = (
-            front_end.clip_frames,
-            front_end.clip_frames // self._frames_per_score,
-        )
-        score_seconds = self._frames_per_score * front_end.hop / front_end.sample_rate
+        self._clip_frames, self._clip_scores = network.front_end.clip_frames, network.clip_scores
+        score_seconds = network.score_seconds
         cropped = round(recipe.crop_seconds / score_seconds) if recipe.crop_seconds else self._clip_scores
         self._cropped_scores = max(1, min(cropped, self._clip_scores))
         self._spans = spans_of(strong_labels, strong.filenames, classes)

@@ -59,7 +59,12 @@ class MeanTeacher:
         compiled = repays_compiling(_STEPS_TO_REPAY_COMPILING * len(rows) * cache.front_end.clip_values)
         batches = (self.device.decibels(cache.read(rows[at : at + size])) for at in range(0, len(rows), size))
         with self.device.autocast():
-            return torch.cat([student(each, compiled).clip_scores for each in batches]).nan_to_num().cpu().numpy()
+            return (
+                torch.cat([student(each, compiled).clip_scores for each in batches])
+                .nan_to_num()
+                .cpu()
+                .numpy()
+            )
 
     def step(self, batch: Batch, epochs_done: float) -> Tensor:
         """Returns the `Losses` as one tensor, left on the device so that no step waits for it."""

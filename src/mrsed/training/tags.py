@@ -38,7 +38,10 @@ class Tags:
 
     def share_out(self, scores: Targets) -> None:
         """From the network's clip scores for the `candidates`, the windows of long tagged recordings."""
-        recordings, believed = self._cache.recordings[self.candidates], scores.astype(float).clip(1e-7, 1 - 1e-7)
+        recordings, believed = (
+            self._cache.recordings[self.candidates],
+            scores.astype(float).clip(1e-7, 1 - 1e-7),
+        )
         weights, totals = (believed / (1 - believed)) ** _SHARPNESS, np.zeros(self.of_recordings.shape)
         np.add.at(totals, recordings, weights)
         self._shares[self.candidates] = shares = weights / totals[recordings]

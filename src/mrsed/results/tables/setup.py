@@ -31,7 +31,7 @@ def pooling(sources: Sources) -> Table:
     for name, resolution in sources.subject.resolutions.items():
         row = {"resolution": name, "n_mel": resolution["mel_bands"]}
         for block, (time, mel) in enumerate(
-            zip_longest(resolution.get("time_pooling", (2, 2)), resolution["mel_pooling"], fillvalue=1), 1
+            zip_longest(resolution["time_pooling"], resolution["mel_pooling"], fillvalue=1), 1
         ):
             row |= {f"time{block}": time, f"mel{block}": mel}
         rows.append(row)
