@@ -4,6 +4,7 @@ import subprocess
 from contextlib import chdir
 from pathlib import Path
 
+import matplotlib.image
 import numpy as np
 import pandas as pd
 import pytest
@@ -168,6 +169,15 @@ def test_an_edited_table_is_kept_and_any_name_is_searched(jobs):
     Path("out/events.tsv").write_text("checked")
     assert (survey().exit_code, Path("out/events.tsv").read_text()) == (1, "checked")
     assert (survey("--force").exit_code, len(table("events"))) == (0, 1)
+
+
+def test_snakemake_runs_the_survey_and_draws_its_activity():
+    record("pond/20240501_050000.WAV", 2, [(0.5, 1, "low")])
+    record("pond/20240503_070000.WAV")
+    assert survey("--", "--cores=1", "--quiet=all").exit_code == 0
+    assert table("counts", "events") == [[1], [0], [0], [0]]
+    red, green, blue, _ = matplotlib.image.imread("out/activity.png").T
+    assert ((red > 0.9) & (green > 0.8) & (blue < 0.2)).sum() > 1000  # the busiest hour is yellow
 
 
 MOTH = "Recorded at 05:00:00 02/05/2024 (UTC{}) by AudioMoth 24F319055FDF2F5B at medium gain"

@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from mrsed.core.files import atomic
 from mrsed.detector.lettering import STYLE, inscribe
 
 _MOST = {"site": 12, "class": 4}
-_LONGEST_GAP_DAYS = 14  # so that two seasons, or one wrong date, do not squeeze the rest
+_LONGEST_GAP_DAYS = 60  # so that two seasons, or one wrong date, do not squeeze the rest
 _COLOURS = mpl.colormaps["viridis"].with_extremes(bad="0.92")
 
 
@@ -51,18 +52,20 @@ def _figure(counts: pd.DataFrame, recordings: pd.DataFrame) -> Figure:
             )
         inscribe(panels[0].set_title(""), name, 40)
         place = {"location": "bottom", "aspect": 40, "pad": 0.06 / len(sites), "fraction": 0.1 / len(sites)}
-        figure.colorbar(image, ax=panels, label="events per hour of audio", **place)
+        figure.colorbar(image, ax=panels, ticks=MaxNLocator(4), label="events per hour of audio", **place)
     for panel, site in zip(grid[:, 0], sites, strict=True):
         inscribe(label := panel.set_ylabel(""), site, 24)
         label.set_text(f"{label.get_text()}\nhour, {_clock(timed['utc_offset'][timed['site'] == site])}")
     ticks = np.unique(np.linspace(0, len(days) - 1, 4).round().astype(int))
     grid[0, 0].set(yticks=range(0, 25, 6), xticks=ticks, xticklabels=days[ticks].strftime("%Y-%m-%d"))
-    selections = "".join(
+    remarks = "".join(
         f" These are the {most} most active {plural} of {total}."
         for (column, most), plural in zip(_MOST.items(), ("sites", "classes"), strict=True)
         if (total := counts[column].nunique()) > most
     )
-    figure.suptitle(f"Activity by day and hour. Grey hours have no audio.{selections}", wrap=True)
+    if len(days) <= (days[-1] - days[0]).days:
+        remarks += f" Longer gaps are shortened to {_LONGEST_GAP_DAYS} days."
+    figure.suptitle(f"Activity by day and hour. Grey hours have no audio.{remarks}", wrap=True)
     return figure
 
 
