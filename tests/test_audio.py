@@ -53,6 +53,33 @@ def test_no_format_delays_the_sound(tmp_path, name, rate, codec, layout):
     assert length == pytest.approx(4, abs=0.05)
 
 
+def test_joined_m4a_files_are_one_recording(tmp_path):
+    parts = [encode(tmp_path / "a.m4a", sound(rate), rate, "alac").read_bytes() for rate in (16000, 22050)]
+    (joined := tmp_path / "joined.m4a").write_bytes(b"".join(parts))
+    assert (checked_duration(joined), read_header(joined).seconds) == pytest.approx((8, 8), abs=0.01)
+    assert abs(read_excerpt(joined, 7.1, 0.3, 16000)).max() > 0.25
+
+
+@pytest.mark.parametrize(("name", "codec"), [("a.avi", "pcm_s16le"), ("a.wma", "wmav2")])
+def test_the_formats_of_trail_cameras_and_dictaphones_show_a_cut(tmp_path, name, codec):
+    with av.open(path := tmp_path / name, "w") as container:
+        stream = container.add_stream(codec, 44100, layout="mono")
+        stream.bit_rate, frame = 128_000, av.AudioFrame.from_ndarray(sound(44100)[None], "flt", "mono")
+        frame.sample_rate, frame.pts = 44100, 0
+        container.mux(stream.encode(frame) + stream.encode(None))
+    assert onset_and_length(path) == pytest.approx((3, 4), abs=0.05)
+    path.write_bytes(path.read_bytes()[:40_000])
+    assert len(salvaged(path, "is (truncated|damaged)"))
+
+
+def test_the_pauses_of_amr_keep_their_length_and_its_holes_are_named(tmp_path):
+    speech, pause = b"\x3c" + bytes(31), b"\x7c"  # each lasts 20 ms
+    (path := tmp_path / "a.amr").write_bytes(b"#!AMR\n" + (speech * 10 + pause * 90) * 2)
+    assert (len(read_audio(path, 8000)), read_header(path).seconds) == (32000, pytest.approx(4))
+    path.write_bytes(b"#!AMR\n" + speech * 10 + bytes(130) + speech * 10)
+    salvaged(path, "is damaged")
+
+
 def salvaged(path, cause):
     """What is read before the error."""
     blocks = []

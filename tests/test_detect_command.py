@@ -15,11 +15,13 @@ import pytest
 import soundfile
 from detectors import FINE, random_detector, tone_detector
 from recordings import encode, tones
+from scipy.signal import chirp
 from typer.testing import CliRunner
 
 from mrsed.cli.main import app
 from mrsed.core.outputs import is_own_output
 from mrsed.detector import recordings
+from mrsed.detector.bands import event_bands
 from mrsed.detector.clips import clip_file
 from mrsed.detector.detector import Detector
 
@@ -213,12 +215,24 @@ def test_each_event_gets_a_clip_at_its_recordings_rate():
     assert clip_file(Path("clips"), "../a/b", "c", 0).parent == Path("clips/%2E%2E%2Fa%2Fb")
 
 
-def test_ravens_boxes_end_at_each_recordings_own_top_frequency():
-    soundfile.write("in/slow.wav", tones(3, [(1, 2, "low")], 4000), 4000)
-    table = pd.read_csv(io.StringIO(detect("in/slow.wav", "--format", "raven").stdout), sep="\t")
-    assert table[["High Freq (Hz)", "Begin Path"]].to_numpy().tolist() == [
-        [2000, str(Path("in/slow.wav").absolute())]
-    ]
+def test_ravens_boxes_fit_each_call_and_stay_within_the_recordings_band():
+    soundfile.write("in/slow.wav", tones(3, [(0, 3, "low")], 4000), 4000)  # with no background to compare
+    table = pd.read_csv(io.StringIO(detect("in", "--format", "raven").stdout), sep="\t")
+    bands = table[["Low Freq (Hz)", "High Freq (Hz)"]].to_numpy()
+    assert bands[:2] == pytest.approx(np.array([[500, 500], [3000, 3000]]), abs=125)
+    assert [*bands[2], table["Begin Path"][2]] == [0, 2000, str(Path("in/slow.wav").absolute())]
+
+
+@pytest.mark.parametrize(
+    ("rate", "low", "high", "seconds"), [(22050, 2000, 5000, 0.4), (250_000, 40e3, 70e3, 0.01)]
+)
+def test_a_sweeps_band_is_found_beside_a_louder_hum(rate, low, high, seconds):
+    time = np.arange(3 * rate) / rate
+    samples = np.random.default_rng(0).normal(0, 0.03, len(time)) + 0.5 * np.sin(2 * np.pi * 120 * time)
+    own = time[time < seconds]
+    samples[rate : rate + len(own)] += 0.1 * chirp(own, high, seconds, low)
+    [band] = event_bands([samples.astype(np.float32)], rate, np.array([[0.99, 1.01 + seconds]]), np.inf)
+    assert band == pytest.approx([low, high], abs=0.15 * (high - low))
 
 
 @pytest.mark.filterwarnings("error:Glyph")

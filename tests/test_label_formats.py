@@ -21,24 +21,20 @@ from mrsed.labels.names import Recordings
 from mrsed.labels.reader import read_label_file, read_label_files
 
 SEARCHED = {
-    name: Searched(Path(name), seconds, rate)
-    for name, seconds, rate in [
-        ("quiet.wav", 100.0004, 8000),
-        ("site/a.wav", 10, 48_000),
-        ("site/a.flac", 20, 8000),
-    ]
+    name: Searched(Path(name), seconds)
+    for name, seconds in [("quiet.wav", 100.0004), ("site/a.wav", 10), ("site/a.flac", 20)]
 }
 ONE = {"site/a.wav": SEARCHED["site/a.wav"]}
 EVENTS = label_table(
     [("site/a.wav", 0.1, 0.3, "Dog"), ("site/a.wav", 2.25, 9.999, "Café noise"), ("site/a.flac", 1, 2, "Dog")]
-).assign(confidence=[0.5, 0.75, 1.0])
+).assign(confidence=[0.5, 0.75, 1.0], low_hertz=100.0, high_hertz=[16_000, 16_000, 4000.0])
 FIRST = [[0.1, 0.3, "Dog"], [2.25, 9.999, "Café noise"]]
 
 
 @pytest.fixture
 def write(tmp_path):
     def write(form, name, events=EVENTS, searched=SEARCHED):
-        (tmp_path / name).write_text(format_events(events, searched, form, 32_000), encoding="utf-8")
+        (tmp_path / name).write_text(format_events(events, searched, form), encoding="utf-8")
         return tmp_path / name
 
     return write
@@ -72,10 +68,9 @@ def test_jams_validates_and_reads_the_jams(write):
     assert ([one.confidence for one in seen], theirs.file_metadata.duration) == ([0.5, 0.75], 10)
 
 
-def test_raven_gets_whole_paths_and_no_box_above_the_recordings_band(write):
+def test_raven_gets_whole_paths(write):
     table = pd.read_csv(write("raven", "all.txt"), sep="\t")
     assert table["Begin Path"].tolist() == [str(Path.cwd() / name) for name in EVENTS["filename"]]
-    assert table["High Freq (Hz)"].tolist() == [16_000, 16_000, 4000]
 
 
 AWKWARD = [
@@ -100,11 +95,13 @@ NAMES = st.lists(st.sampled_from(AWKWARD) | st.characters(codec="utf-8"), min_si
 def test_any_class_and_file_name_survives(tmp_path_factory, form, label, stem, count):
     folder, name = tmp_path_factory.mktemp(form), f"site/{stem}.wav"
     events = label_table([(name, 1 + n, 1.5 + n, label) for n in range(count)])
-    searched = {name: Searched(Path(name), 10, 16_000)}
+    searched = {name: Searched(Path(name), 10)}
     path = (
         recording_paths(folder, [name], form)[name] if form in ONE_RECORDING_SUFFIXES else folder / "all.txt"
     )
-    write_text(path, text := format_events(events.assign(confidence=0.25), searched, form, 16_000))
+    write_text(
+        path, text := format_events(events.assign(confidence=0.25, low_hertz=0, high_hertz=1), searched, form)
+    )
     [file] = Recordings(searched).match_files(read_label_files(folder, []))
     assert_frame_equal(timed_events(combine([file]).labels), events)
     assert form == "audacity" or file.detector == "mrsed"
@@ -121,7 +118,7 @@ def test_recordings_with_one_stem_get_a_file_each():
 
 def test_our_audacity_labels_are_known_as_detections_until_they_are_edited(tmp_path):
     with own_output(tmp_path / "a.txt") as path:
-        write_text(path, format_events(EVENTS[:2], ONE, "audacity", 16_000))
+        write_text(path, format_events(EVENTS[:2], ONE, "audacity"))
     assert read_label_file(path).detector == "mrsed"
     path.write_text("0.100\t0.300\tDog\n")
     assert read_label_file(path).detector == ""

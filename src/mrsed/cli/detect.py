@@ -44,6 +44,10 @@ def parse_thresholds(texts: list[str]) -> list[float | dict[str, float]]:
         raise typer.BadParameter("needs a number, as in 0.3 or Dog=0.3", param_hint="--threshold") from None
 
 
+def _show(text: str) -> None:
+    typer.echo(text.encode(), nl=False)
+
+
 def detect(
     model: Model,
     audio: Annotated[
@@ -104,8 +108,9 @@ def detect(
     with Recordings(audio, say) as recordings:
         if not recordings.paths:
             raise typer.Exit(1)
-        text, events, seconds = Search(detector, recordings, to, model, channel).run()
-    typer.echo(text.encode(), nl=False)
+        search = Search(detector, recordings, to, model, channel)
+        text, events, seconds = search.listen(_show) if search.is_live else search.run()
+    _show(text)
     if seconds:
         searched = f"{len(seconds)} of {len(recordings.paths)} ({clock(sum(seconds))})"
         say(f"Recordings: {searched}. Events: {events}.")

@@ -5,7 +5,7 @@ A damaged file gives all that can be decoded, with silence for its holes, and th
 
 import io
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -20,6 +20,7 @@ from mrsed.core.channels import Mixer
 from mrsed.core.files import atomic
 from mrsed.core.folders import Listing, Skipped, walk
 from mrsed.core.tracks.formats import looks_like_audio, open_track
+from mrsed.core.tracks.piped import Pipe, piped_blocks, plain_wav
 from mrsed.core.tracks.track import BLOCK_FRAMES, Block, Blocks, Fault, Header, Undecodable
 from mrsed.core.tracks.track import Samples as Samples
 from mrsed.errors import InputError, some
@@ -27,6 +28,7 @@ from mrsed.errors import InputError, some
 AUDIO_SUFFIXES = {
     *(".wav", ".bwf", ".rf64", ".w64", ".aif", ".aiff", ".aifc", ".caf", ".au", ".flac", ".wv"),
     *(".mp3", ".ogg", ".oga", ".opus", ".aac", ".m4a", ".m4b", ".mka", ".mp4", ".mov", ".webm", ".mkv"),
+    *(".wma", ".wmv", ".amr", ".3gp", ".avi"),
 }
 _MIN_RATE = 1000
 
@@ -67,6 +69,11 @@ def _cause(error: Undecodable | OSError) -> str:
     return f"cannot be read as audio ({error.strerror if isinstance(error, OSError) else error})"
 
 
+def _never_empty(blocks: Blocks) -> Blocks:
+    yield next(blocks, Fault("holds no samples"))
+    yield from blocks
+
+
 def _decoded(path: Path, start: float = 0, end: float = math.inf) -> Blocks:
     with ExitStack() as stack:
         if path.is_fifo():
@@ -74,12 +81,8 @@ def _decoded(path: Path, start: float = 0, end: float = math.inf) -> Blocks:
                 path = stack.enter_context(spooled(iter(pipe.read1, b"")))
         if path.exists() and not path.is_file():
             raise Undecodable("it is a folder or a device")
-        is_empty = end == math.inf
-        for block in open_track(path).blocks(start, end):
-            is_empty = False
-            yield block
-        if is_empty:
-            yield Fault("holds no samples")
+        blocks = open_track(path).blocks(start, end)
+        yield from _never_empty(blocks) if end == math.inf else blocks
 
 
 def _mono(
@@ -146,6 +149,22 @@ def stream_audio(
     `channel` counts from 1; without it the channels are mixed. `name` stands for the path in messages.
     """
     return _resampled(_mono(_decoded(path), name or path, channel), sample_rate)
+
+
+def _from_pipe(pipe: Pipe, on_wait: Callable[[], None]) -> Blocks:
+    if plain_wav(pipe):
+        yield from _never_empty(piped_blocks(pipe))
+        return
+    on_wait()
+    with spooled(pipe) as copy:
+        yield from _decoded(copy)
+
+
+def stream_pipe(
+    chunks: Iterable[bytes], sample_rate: int, channel: int | None, name: Path, on_wait: Callable[[], None]
+) -> Iterator[Samples]:
+    """As `stream_audio`. Plain WAV is given as it arrives, and the rest at its end, after `on_wait`."""
+    return _resampled(_mono(_from_pipe(Pipe(chunks), on_wait), name, channel), sample_rate)
 
 
 def _full_scale(block: npt.NDArray[Any]) -> Samples:

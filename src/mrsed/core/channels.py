@@ -11,6 +11,10 @@ _FADE_SECONDS = 0.005
 _MEAN = -1
 
 
+def stretch_frames(rate: float) -> int:
+    return min(1 << round(np.log2(max(1, rate * _STRETCH_SECONDS))), _LONGEST_STRETCH)
+
+
 def _choices(stretches: Samples, means: Samples) -> list[int]:
     """For each stretch `_MEAN`, or a strong channel if the mean has lost most of the sound."""
     count, frames, channels = stretches.shape
@@ -38,7 +42,7 @@ class Mixer:
         if channels == 1:
             return samples[:, 0]
         mono = samples @ np.full(channels, 1 / channels, np.float32)
-        length = min(1 << round(np.log2(rate * _STRETCH_SECONDS)), _LONGEST_STRETCH, frames)
+        length = min(stretch_frames(rate), frames)
         whole = frames - frames % length
         choices = _choices(samples[:whole].reshape(-1, length, channels), mono[:whole].reshape(-1, length))
         if frames < rate * _FADE_SECONDS and self._choice is not None:

@@ -20,13 +20,10 @@ def clip_file(folder: Path, label: str, recording: str, onset: float) -> Path:
 
 
 def cut_clips(
-    blocks: Iterable[Samples], rate: int, spans: Sequence[Sequence[float]]
+    blocks: Iterable[Samples], rate: int, spans: Sequence[Sequence[float]], margin: float = _MARGIN_SECONDS
 ) -> Iterator[tuple[int, Samples]]:
     """Each span's index and samples, in one pass, as some formats seek slowly. Spans go by onset."""
-    bounds = [
-        (int((onset - _MARGIN_SECONDS) * rate), int((offset + _MARGIN_SECONDS) * rate))
-        for onset, offset in spans
-    ]
+    bounds = [(int((onset - margin) * rate), int((offset + margin) * rate)) for onset, offset in spans]
     begun: dict[int, list[Samples]] = {}
     position = following = 0
     with suppress(InputError):  # which was reported when the file was searched

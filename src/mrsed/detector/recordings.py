@@ -4,11 +4,14 @@ import os
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
+from functools import partial
 from itertools import chain
 from pathlib import Path
+from queue import Queue
+from threading import Thread
 
-from mrsed.core.audio import Samples, audio_under, spooled, stream_audio
+from mrsed.core.audio import Samples, audio_under, spooled, stream_audio, stream_pipe
 from mrsed.core.folders import Skipped, Why, skipped_notes, written_name
 from mrsed.core.progress import clock
 from mrsed.detector.interruption import Interruption
@@ -17,6 +20,7 @@ from mrsed.errors import InputError
 
 STANDARD_STREAM = Path("-")
 _REPORT_SECONDS = 5
+_QUEUED_READS = 64
 
 
 def _place(path: Path) -> Path:
@@ -27,6 +31,33 @@ def _place(path: Path) -> Path:
 def absolute(path: Path) -> Path:
     """After a link, `..` is the folder above the link's target."""
     return _place(path) if ".." in path.parts else path.absolute()
+
+
+def _chunks(path: Path) -> Iterator[bytes]:
+    with nullcontext(sys.stdin.buffer) if path == STANDARD_STREAM else path.open("rb") as pipe:
+        yield from iter(partial(pipe.read1, 1 << 20), b"")  # type: ignore[union-attr]
+
+
+def _arrivals(descriptor: int) -> Iterator[bytes]:
+    """All that has arrived, each time. A thread reads ahead, so that the recorder need not wait."""
+    queue: Queue[bytes | OSError] = Queue(_QUEUED_READS)
+
+    def read() -> None:
+        try:
+            while chunk := os.read(descriptor, 1 << 16):
+                queue.put(chunk)
+            queue.put(b"")
+        except OSError as error:
+            queue.put(error)
+
+    Thread(target=read, daemon=True).start()
+    while True:
+        *chunks, last = [queue.get() for _ in range(max(1, queue.qsize()))]
+        yield b"".join(each for each in (*chunks, last) if isinstance(each, bytes))
+        if isinstance(last, OSError):
+            raise last
+        if not last:
+            return
 
 
 class Recordings(ExitStack):
@@ -76,21 +107,26 @@ class Recordings(ExitStack):
             self.report(f"{argument}: holds no audio")
         return [(path, path.relative_to(argument)) for path in listing.files]
 
-    def _delivered(self, name: str, path: Path, interruption: Interruption) -> Iterator[bytes]:
+    def _delivered(self, name: str, chunks: Iterator[bytes], interruption: Interruption) -> Iterator[bytes]:
         """Ctrl-C ends the pipe, and what it delivered until then is searched."""
-        with ExitStack() as stack:
-            try:
+        try:
+            while True:
                 with interruption.at_once():
-                    pipe = (
-                        sys.stdin.buffer if path == STANDARD_STREAM else stack.enter_context(path.open("rb"))
-                    )
-                while True:
-                    with interruption.at_once():
-                        if not (chunk := pipe.read1(1 << 20)):  # type: ignore[union-attr]
-                            return
-                    yield chunk
-            except KeyboardInterrupt:
-                self.unfinished = name
+                    if not (chunk := next(chunks, b"")):
+                        return
+                yield chunk
+        except KeyboardInterrupt:
+            self.unfinished = name
+
+    def live(self, sample_rate: int, channel: int | None, interruption: Interruption) -> Iterator[Samples]:
+        """Of standard input, which must be the only recording."""
+        [(name, path)] = self.paths.items()
+        chunks = self._delivered(name, _arrivals(sys.stdin.fileno()), interruption)
+        note = partial(self.say, "Note: standard input is not plain WAV, so it is searched when it ends.")
+        try:
+            yield from stream_pipe(chunks, sample_rate, channel, path, note)
+        except InputError as error:
+            self.report(error)
 
     def _blocks(
         self, number: int, name: str, sample_rate: int, channel: int | None, interruption: Interruption
@@ -99,7 +135,9 @@ class Recordings(ExitStack):
         path, seconds = self.paths[name], 0.0
         try:
             if path == STANDARD_STREAM or path.is_fifo():
-                self.copies[name] = self.enter_context(spooled(self._delivered(name, path, interruption)))
+                self.copies[name] = self.enter_context(
+                    spooled(self._delivered(name, _chunks(path), interruption))
+                )
             for block in stream_audio(self.copies.get(name, path), sample_rate, channel, path):
                 if interruption.is_asked and not self.unfinished:
                     self.unfinished = name

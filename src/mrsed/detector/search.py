@@ -1,6 +1,7 @@
 """Searches many recordings and writes what was found: the work of `mrsed detect`."""
 
 import logging
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -16,15 +17,19 @@ from mrsed.core.events import Events
 from mrsed.core.files import write_text
 from mrsed.core.outputs import check_outputs, own_output
 from mrsed.decoding.decode import decoded_scores
+from mrsed.detector.bands import event_bands
 from mrsed.detector.clips import clip_file, cut_clips
 from mrsed.detector.destinations import Destinations
 from mrsed.detector.detector import Detector
 from mrsed.detector.interruption import Interruption
-from mrsed.detector.recordings import Recordings, absolute
+from mrsed.detector.live import Listener
+from mrsed.detector.recordings import STANDARD_STREAM, Recordings, absolute
 from mrsed.detector.scoring import Group
 from mrsed.errors import InputError
 from mrsed.labels.formats import Searched, format_events
 from mrsed.metrics.score_files import write_score_file
+
+_ROW_FORMATS = ("tsv", "audacity")
 
 
 class Outcome(NamedTuple):
@@ -51,6 +56,25 @@ class Search:
         outputs += [to.clips / ".clip"] if to.clips else []  # stands for those that are not yet known
         check_outputs(outputs, [model, *names.values()], to.force)
 
+    @property
+    def is_live(self) -> bool:
+        """Whether a pipe on standard input is the only recording, and plain rows are the only output."""
+        is_piped = [*self._recordings.paths.values()] == [STANDARD_STREAM] and not sys.stdin.seekable()
+        to = self._to
+        return is_piped and to.form in _ROW_FORMATS and not (to.output or to.plot or to.scores or to.clips)
+
+    def listen(self, show: Callable[[str], None]) -> Outcome:
+        """In place of `run`, if the search `is_live`. It shows each event as soon as it has ended."""
+        detector, [name], count, is_first = self._detector, self._recordings.paths, 0, True
+        listener, searched = Listener(detector, name), {name: Searched(None, 0)}
+        with self._interruption.deferred():
+            blocks = self._recordings.live(detector.sample_rate, self._channel, self._interruption)
+            for events in listener.events(blocks):
+                if is_first or len(events):
+                    show(format_events(events, searched, self._to.form, header=is_first))
+                count, is_first = count + len(events), False
+        return Outcome("", count, [listener.seconds] if listener.seconds else [])
+
     def run(self) -> Outcome:
         """Ctrl-C ends the search early, and what was found until then is written."""
         detector, tables = self._detector, []
@@ -59,14 +83,15 @@ class Search:
             for group in detector.score(
                 self._recordings.read(detector.sample_rate, self._channel, self._interruption)
             ):
-                tables.append(detector.events(group.scores()))
+                events = detector.events(group.scores())
+                tables.append(self._with_bands(events) if self._to.form == "raven" else events)
                 durations |= group.durations
                 if self._scores:
                     self._write_scores(group)
                 if self._pictures:
-                    self._draw(group, tables[-1])
+                    self._draw(group, events)
                 if self._to.clips:
-                    self._write_clips(self._to.clips, tables[-1])
+                    self._write_clips(self._to.clips, events)
             if not tables:
                 return Outcome("", 0, [])
             events = pd.concat(tables, ignore_index=True)
@@ -95,8 +120,17 @@ class Search:
 
     def _searched(self, name: str, seconds: float) -> Searched:
         path = None if name in self._recordings.copies else absolute(self._source(name))
-        # Only Raven's tables are worth opening each file again.
-        return Searched(path, seconds, self._own_rate(name) if self._to.form == "raven" else 0)
+        return Searched(path, seconds)
+
+    def _with_bands(self, events: Events) -> Events:
+        """After Ctrl-C, no audio is read, and boxes span the whole band."""
+        bands, spans = np.zeros((len(events), 2)), events[["onset", "offset"]].to_numpy()
+        for name, rows in events.groupby("filename").indices.items():
+            rate = self._own_rate(name)
+            audio = stream_audio(self._source(name), rate, self._channel)
+            blocks = () if self._interruption.is_asked else audio
+            bands[rows] = event_bands(blocks, rate, spans[rows], self._detector.sample_rate / 2)
+        return events.assign(low_hertz=bands[:, 0], high_hertz=bands[:, 1])
 
     def _is_stopped(self, name: str, what: str) -> bool:
         """After Ctrl-C, no recording is read a second time."""
@@ -106,7 +140,7 @@ class Search:
 
     def _write_events(self, events: Events, durations: dict[str, float]) -> str:
         searched = {name: self._searched(name, seconds) for name, seconds in durations.items()}
-        as_text = partial(format_events, form=self._to.form, sample_rate=self._detector.sample_rate)
+        as_text = partial(format_events, form=self._to.form)
         unfinished = self._recordings.unfinished
         if not self._to.output:
             return as_text(events, searched)

@@ -1,7 +1,7 @@
 """Detections as text, in the formats that other tools open.
 
-`events` has the columns of `Events` and `confidence`. `searched` has every recording in order,
-including those with no events.
+`events` has the columns of `Events` and `confidence`, and for Raven `low_hertz` and `high_hertz`.
+`searched` has every recording in order, including those with no events.
 """
 
 import json
@@ -30,22 +30,21 @@ class Searched(NamedTuple):
 
     path: Path | None
     seconds: float
-    sample_rate: int
 
 
-def format_events(events: Events, searched: Mapping[str, Searched], form: str, sample_rate: int) -> str:
-    """As tsv, audacity, raven or jams. `sample_rate` is the detector's."""
+def format_events(events: Events, searched: Mapping[str, Searched], form: str, *, header: bool = True) -> str:
+    """As tsv, audacity, raven or jams. Rows of tsv that follow others need no `header`."""
     if form in ONE_RECORDING_SUFFIXES and len(searched) != 1:
         raise InputError(
             f"a file of {form} labels describes one recording; name an output folder for several"
         )
     match form:
         case "tsv":
-            return format_tsv(events[[*COLUMNS, "confidence"]], TIME_DECIMALS)
+            return format_tsv(events[[*COLUMNS, "confidence"]], TIME_DECIMALS, header=header)
         case "audacity":
             return format_tsv(events[COLUMNS[1:]], TIME_DECIMALS, header=False, quoted=False)
         case "raven":
-            return _raven(events, searched, sample_rate)
+            return _raven(events, searched)
         case "jams":
             [(name, recording)] = searched.items()
             return _jams(events, name, recording.seconds)
@@ -67,7 +66,7 @@ def recording_paths(folder: Path, filenames: list[str], form: str) -> dict[str, 
     return paths
 
 
-def _raven(events: Events, searched: Mapping[str, Searched], sample_rate: int) -> str:
+def _raven(events: Events, searched: Mapping[str, Searched]) -> str:
     """Raven opens several recordings as one sequence, and counts Begin Time from the start of the first."""
     names = events["filename"]
     starts = accumulate((each.seconds for each in searched.values()), initial=0.0)
@@ -80,10 +79,8 @@ def _raven(events: Events, searched: Mapping[str, Searched], sample_rate: int) -
         "Channel": 1,
         "Begin Time (s)": start + onset,
         "End Time (s)": start + offset,
-        "Low Freq (Hz)": 0.0,
-        "High Freq (Hz)": names.map(
-            {n: min(each.sample_rate, sample_rate) / 2 for n, each in searched.items()}
-        ),
+        "Low Freq (Hz)": events["low_hertz"],
+        "High Freq (Hz)": events["high_hertz"],
         "Begin File": names,
         "Begin Path": names.map(paths),
         "File Offset (s)": onset,

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 _QUEUED_FRAMES = 1 << 16
 # No playlists, which would open other files.
-_DEMUXERS = "mp3,ogg,mov,matroska,aac,wav,w64,aiff,caf,au,flac,wv,nistsphere,ircam,voc"
+_DEMUXERS = "mp3,ogg,mov,matroska,aac,wav,w64,aiff,caf,au,flac,wv,nistsphere,ircam,voc,asf,amr,avi"
 
 
 class Ffmpeg(NamedTuple):
@@ -42,7 +42,8 @@ class Ffmpeg(NamedTuple):
     def header(self) -> Header:
         with self._open() as container:
             track = container.streams.audio[0]
-            seconds = (container.duration or 0) / 1e6 or sum(
+            stated = container.format.name != "amr" and container.duration  # AMR's is a poor estimate
+            seconds = (stated or 0) / 1e6 or sum(
                 float((packet.duration or 0) * packet.time_base) for packet in container.demux(track)
             )
             return Header(track.rate, seconds)

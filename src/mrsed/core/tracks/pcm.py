@@ -14,12 +14,16 @@ PCM_START = re.compile(
     rb"(?:RIF[FX]|RF64|BW64)....WAVE|riff\x2e\x91\xcf\x11|FORM....AIF[FC]|caff\0\x01\0\0|\.snd\0\0", re.DOTALL
 )
 _PLAIN_SAMPLES = re.compile(r"PCM_.*|FLOAT|DOUBLE|ULAW|ALAW")
-_TAGS = re.compile(rb"ID3[\2-\4]\0|APETAGEX")
-_CHUNK_NAME = re.compile(rb"[\w ]{4}")
+TAGS = re.compile(rb"ID3[\2-\4]\0|APETAGEX")
+CHUNK_NAME = re.compile(rb"[\w ]{4}")
 _MAX_CHUNKS = 100_000
-_MAX_NOTE_BYTES = 1 << 20
+MAX_NOTE_BYTES = 1 << 20
 # Programs that write to a pipe cannot know the size, and state about one of these.
 _UNKNOWN_SIZES = (0x7F000000, 1 << 31, 1 << 32, 1 << 63, 1 << 64)
+
+
+def is_unknown_size(stated: int) -> bool:
+    return any(abs(stated - each) <= 1 << 17 for each in _UNKNOWN_SIZES)
 
 
 class _Layout(NamedTuple):
@@ -82,10 +86,10 @@ def wav_notes(path: Path) -> dict[bytes, bytes]:
         position = _WAV.first_chunk
         for _ in range(_MAX_CHUNKS):
             name, body, size = _WAV.chunk(file, position)
-            if not _CHUNK_NAME.fullmatch(name):
+            if not CHUNK_NAME.fullmatch(name):
                 break
-            if name != _WAV.audio_name and size < _MAX_NOTE_BYTES:
-                notes[name] = notes.get(name, b"")[:_MAX_NOTE_BYTES] + file.read(size)
+            if name != _WAV.audio_name and size < MAX_NOTE_BYTES:
+                notes[name] = notes.get(name, b"")[:MAX_NOTE_BYTES] + file.read(size)
             position = _WAV.after(body, size)
     return notes
 
@@ -97,13 +101,13 @@ def _next_part(file: BinaryIO, position: int, end: int, layout: _Layout) -> int 
         head, left = file.read(64), end - position
         if PCM_START.match(head):
             return position
-        if left < 16 or _TAGS.match(head) or (head.startswith(b"TAG") and left == ID3V1_BYTES):
+        if left < 16 or TAGS.match(head) or (head.startswith(b"TAG") and left == ID3V1_BYTES):
             return end
         name, body, size = layout.chunk(file, position)
-        if not _CHUNK_NAME.fullmatch(name) or body + size > end:
+        if not CHUNK_NAME.fullmatch(name) or body + size > end:
             # Some programs pad the file, or misstate their last chunk's size.
             is_known = count > 0 or name in (b"LIST", b"id3 ", b"ID3 ", b"cue ", b"guan", b"wamd", b"iXML")
-            return end if is_known and left < _MAX_NOTE_BYTES else None
+            return end if is_known and left < MAX_NOTE_BYTES else None
         position = layout.after(body, size)
     return None
 
@@ -157,7 +161,7 @@ def _part(file: BinaryIO, path: Path, start: int, end: int) -> tuple[Track, int]
     size, following = _true_size(file, first, stated, end, layout)
     track = _decoder(Span(path, start, following), layout, first, stated, size)
     # Some field recorders count the header in the size.
-    if stated - size > first - start and all(abs(stated - each) > 1 << 17 for each in _UNKNOWN_SIZES):
+    if stated - size > first - start and not is_unknown_size(stated):
         return _Faulty(track, Fault("is truncated", f"{size} of {stated} bytes of audio")), following
     return track, following
 

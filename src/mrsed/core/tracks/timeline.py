@@ -17,6 +17,8 @@ _PICTURE_SECONDS = 2  # the last one of a video may not state how long it lasts
 _MAX_GAP_SECONDS = 3600
 _RESYNC_BYTES = 60_000  # FFmpeg gives up after a hole this long, but goes on if asked again
 _OVERHEAD_BYTES = 100  # between consecutive packets
+_AMR_PAUSE_BYTES, _AMR_FRAMES_A_SECOND = 6, 50
+_AMR_INTACT = 4  # a bit of each packet's first byte, which FFmpeg ignores
 _DECODER_OPTIONS = {
     "flac": {"err_detect": "crccheck+explode"},
     "alac": {"flags2": "skip_manual"},  # in CAF, FFmpeg would cut off padding that is not there
@@ -28,6 +30,18 @@ def _silence(seconds: float, like: av.AudioFrame) -> Iterator[Block]:
         yield Block(
             np.zeros((min(left, BLOCK_FRAMES), like.layout.nb_channels), np.float32), like.sample_rate
         )
+
+
+def _amr_pause(packet: "av.Packet[Any]") -> list[av.AudioFrame]:
+    """In quiet stretches an AMR encoder sends short packets or empty ones, which FFmpeg takes for damage."""
+    if not 0 < packet.size <= _AMR_PAUSE_BYTES or not packet.duration:
+        return []
+    rate = packet.stream.codec_context.sample_rate  # type: ignore[attr-defined]
+    frame = av.AudioFrame.from_ndarray(
+        np.zeros((1, rate // _AMR_FRAMES_A_SECOND), np.float32), "fltp", "mono"
+    )
+    frame.sample_rate, frame.time_base, frame.pts = rate, packet.time_base, packet.pts
+    return [frame]
 
 
 class Timeline:
@@ -79,6 +93,7 @@ class Timeline:
 
     def _decoded(self) -> Iterator[av.AudioFrame]:
         expected, index, is_alone = 0, self._track.index, len(self._container.streams) == 1
+        is_amr = self._track.name.startswith("amr")
         for packet in self._demuxed():
             position = packet.pos or 0
             self._has_skipped |= position - expected > _OVERHEAD_BYTES
@@ -88,8 +103,11 @@ class Timeline:
                 self._reach = max(self._reach, float(ends))
             if packet.stream_index != index:
                 continue
+            if is_amr and packet.size > _AMR_PAUSE_BYTES and not memoryview(packet)[0] & _AMR_INTACT:
+                self._is_broken = True
+                continue
             try:
-                frames, is_decoded = packet.decode(), True
+                frames, is_decoded = (is_amr and _amr_pause(packet)) or packet.decode(), True
             except av.FFmpegError:
                 frames, is_decoded, self._is_broken = [], False, True
             if not self._clockless or not packet.size or self._clockless.is_sound(packet, is_decoded):
@@ -132,7 +150,8 @@ class Timeline:
             if self._seconds > end:
                 return
         if self._is_short():
-            yield Fault("is truncated")
+            doubt = "or has a hole, after which times are early" * (self._format == "avi")  # it has no clock
+            yield Fault("is truncated", doubt)
 
     def _is_short(self) -> bool:
         """Only some formats state their length; of the others, FFmpeg estimates it."""
@@ -141,7 +160,9 @@ class Timeline:
         stated, reach = 0.0, self._seconds + _PADDING_SECONDS
         if self._format in ("mov", "flac", "wv"):
             stated = float((self._track.duration or 0) * (self._track.time_base or 0))
-        elif self._format == "matroska":  # which states only the length of its longest track
+        elif self._format == "avi":
+            stated = float(self._track.frames * (self._track.time_base or 0))
+        elif self._format in ("matroska", "asf"):  # which state only the length of their longest track
             stated = (self._container.duration or 0) / av.time_base
             reach = max(reach + max(0, self._origin), self._reach and self._reach + _PICTURE_SECONDS)
         return self._is_broken or reach < stated
