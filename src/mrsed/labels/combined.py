@@ -1,6 +1,7 @@
 """Several label files as one table, in which nothing counts twice and what is not annotated is marked."""
 
 import math
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeAlias
@@ -57,6 +58,12 @@ def combine(files: Sequence[LabelFile], classes: Iterable[str] = (), *, soft: bo
     if not has_classes and any(row[3] == ONLY_CLASS for row in source):
         notes.append(f"{files[0].path}: names no class, so every event is of the class {ONLY_CLASS!r}")
     if len(files) > 1:
+        if known_already := list(_accepted_again(source, files)):
+            notes.append(
+                f"accepted events that another file has too count once ({len(known_already)} of them)"
+            )
+        for row in known_already:
+            del source[row]
         _require_one_account(source, files)
 
     rejected = [(*entry[:3], names[entry[3]] or ONLY_CLASS) for file in files for entry in file.rejected]
@@ -98,13 +105,33 @@ def _class_names(files: Sequence[LabelFile], known: list[str], notes: list[str])
     }
 
 
-def _require_one_account(source: dict[Row, int], files: Sequence[LabelFile]) -> None:
-    """Two versions of a file, or two people's labels, would count each event twice."""
+def _events_by_class(source: dict[Row, int]) -> dict[tuple[str, str], list[tuple[float, float, int]]]:
+    """The onset, offset and file of each event, by recording and class."""
     spans: dict[tuple[str, str], list[tuple[float, float, int]]] = defaultdict(list)
     for (recording, onset, offset, label), number in source.items():
         if onset is not None and offset is not None and not label.startswith((UNSURE, REVIEWED)):
             spans[recording, label].append((onset, offset, number))
-    for (recording, label), events in spans.items():
+    return spans
+
+
+def _accepted_again(source: dict[Row, int], files: Sequence[LabelFile]) -> Iterator[Row]:
+    """A detector finds the labelled events too. A verdict yields to labels, and to an earlier file's."""
+    ranks = [number if file.has_verdicts else -1 for number, file in enumerate(files)]
+    for (recording, label), events in _events_by_class(source).items() if max(ranks) >= 0 else ():
+        kept: list[_Span] = []
+        for rank in sorted({ranks[number] for *_, number in events}):
+            gaps = list(_gaps(kept))
+            for span in (event[:2] for event in events if ranks[event[2]] == rank):
+                gap = bisect_right(gaps, (span[0], math.inf))
+                if gap and span[1] <= gaps[gap - 1][1]:
+                    kept.append(span)
+                else:
+                    yield recording, *span, label
+
+
+def _require_one_account(source: dict[Row, int], files: Sequence[LabelFile]) -> None:
+    """Two versions of a file, or two people's labels, would count each event twice."""
+    for (recording, label), events in _events_by_class(source).items():
         reach, reaching = 0.0, 0
         for onset, offset, number in sorted(events):
             if onset < reach and number != reaching:
