@@ -23,6 +23,7 @@ Thresholds = Annotated[
 Channel = Annotated[
     int | None, typer.Option(min=1, metavar="N", help="Search this channel alone; the first is 1.")
 ]
+DeviceName = Annotated[str, typer.Option("--device", metavar="DEVICE", help="auto, cpu, cuda or cuda:N.")]
 Force = Annotated[
     bool, typer.Option("--force", help="Replace outputs that mrsed did not write, or that were edited since.")
 ]
@@ -80,9 +81,7 @@ def detect(
     ] = None,
     threshold: Thresholds = None,
     channel: Channel = None,
-    device: Annotated[
-        str, typer.Option("--device", metavar="DEVICE", help="auto, cpu, cuda or cuda:N.")
-    ] = "auto",
+    device: DeviceName = "auto",
     network: Networks = None,
     force: Force = False,
 ) -> None:

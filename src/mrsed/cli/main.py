@@ -8,6 +8,7 @@ from typer.core import TyperGroup
 from mrsed.cli.detect import detect
 from mrsed.cli.evaluate import evaluate
 from mrsed.cli.export import export
+from mrsed.cli.review import review
 from mrsed.cli.run import PassThrough, run
 from mrsed.cli.survey import survey
 from mrsed.cli.train import train
@@ -60,6 +61,7 @@ def _options(
 
 app.command()(train)
 app.command()(detect)
+app.command()(review)
 app.command()(survey)
 app.command()(evaluate)
 app.command()(export)

@@ -11,7 +11,7 @@ from mrsed.labels.headers import find_sheet
 from mrsed.labels.label_file import Entry, LabelFile
 from mrsed.labels.sheet import Sheet, is_number, plain_name
 
-_VERDICTS = {
+VERDICTS = {
     **dict.fromkeys(
         ("yes", "y", "true", "t", "1", "1.0", "correct", "valid", "ok", "accept", "accepted"), True
     ),
@@ -173,9 +173,9 @@ class _Table:
 
     def _verdict(self, cells: list[str]) -> bool | None:
         index = self._roles["verdict"]
-        if (cell := cells[index].lower()) not in _VERDICTS:
+        if (cell := cells[index].lower()) not in VERDICTS:
             raise self._sheet.error(f"{self._sheet.header[index]} {cells[index]!r} is not yes, no or empty")
-        return _VERDICTS[cell]
+        return VERDICTS[cell]
 
 
 @lru_cache(maxsize=1 << 14)

@@ -1,0 +1,114 @@
+"""What the detector finds in the recordings, kept so that a review carries on without searching again."""
+
+import hashlib
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import closing, suppress
+from importlib.metadata import version
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import numpy.typing as npt
+
+from mrsed.core.audio import Samples, read_header
+from mrsed.core.digests import digest
+from mrsed.core.scores import Scores
+from mrsed.decoding.decode import decoded_scores
+from mrsed.detector.detector import Detector
+from mrsed.detector.interruption import Interruption
+from mrsed.detector.recordings import Recordings, absolute
+from mrsed.detector.scoring import Recording
+from mrsed.errors import InputError
+
+# The label is a place among the detector's classes. The score is the threshold at which it would be lost.
+DETECTION = np.dtype([("label", "<i8"), ("onset", "<f8"), ("offset", "<f8"), ("score", "<f8")])
+
+
+class Found(NamedTuple):
+    path: Path
+    seconds: float
+    sample_rate: int  # the recording's own
+    detections: npt.NDArray[np.void]
+
+
+def _detections(detector: Detector, scores: Scores) -> Iterator[tuple[str, npt.NDArray[np.void]]]:
+    """By recording. A threshold acts on the peak of the decoder's scores, which `confidence` need not be."""
+    events, decoded = detector.events([scores]), decoded_scores(scores, detector.decoder)
+    found = np.empty(len(events), DETECTION)
+    found["label"] = events["event_label"].map({name: at for at, name in enumerate(detector.classes)})
+    found["onset"], found["offset"] = events["onset"], events["offset"]
+    columns = found["label"] - detector.classes.index(scores.classes[0])
+    frames = (events[["onset", "offset"]].to_numpy() / scores.frame_seconds).round().astype(int)
+    rows_of = events.groupby("filename").indices
+    for index, name in enumerate(scores.filenames):
+        values, rows = decoded.of_recording(index), rows_of.get(name, [])
+        for row, (first, last) in zip(rows, frames[rows].tolist(), strict=True):
+            first = min(first, len(values) - 1)
+            found["score"][row] = values[first : max(last, first + 1), columns[row]].max()
+        yield name, found[rows]
+
+
+def _search(detector: Detector, recordings: Recordings, damaged: set[str]) -> Iterator[dict[str, Found]]:
+    """A few recordings at a time. `damaged` gains those that could be read only in part."""
+
+    def watched(name: str, blocks: Iterable[Samples]) -> Iterator[Samples]:
+        before = recordings.faults
+        yield from blocks
+        if recordings.faults > before:
+            damaged.add(name)
+
+    sounds = recordings.read(detector.sample_rate, None, Interruption())
+    for group in detector.score(Recording(name, watched(name, blocks)) for name, blocks in sounds):
+        parts = [dict(_detections(detector, scores)) for scores in group.scores()]
+        found = {}
+        for name, seconds in group.durations.items():
+            path, rate = absolute(recordings.paths[name]), detector.sample_rate
+            with suppress(InputError):  # which was reported when the file was searched
+                rate = read_header(path).sample_rate
+            found[name] = Found(path, seconds, rate, np.concatenate([part[name] for part in parts]))
+        yield found
+
+
+def _key(search: str, path: Path) -> str:
+    """Changes with the recording. Unlike mtime, ctime cannot be set back."""
+    with suppress(OSError):  # which the search will report
+        status = path.stat()
+        return digest([search, str(absolute(path)), status.st_size, status.st_mtime_ns, status.st_ctime_ns])
+    return ""
+
+
+def find_detections(detector: Detector, model: Path, recordings: Recordings, memo: Path) -> list[Found]:
+    """Search what the database `memo` does not know. A damaged recording is searched and named each time."""
+    with model.open("rb") as file:
+        weights = hashlib.file_digest(file, "sha256").hexdigest()
+    search = digest([version("mrsed"), weights, detector.decoder.model_dump(mode="json")])
+    paths = recordings.paths
+    keys = {name: _key(search, path) for name, path in paths.items()}
+    try:
+        with closing(sqlite3.connect(memo)) as database:
+            database.execute(
+                "CREATE TABLE IF NOT EXISTS found (path PRIMARY KEY, key, seconds, rate, detections)"
+            )
+            known = {key: rest for _, key, *rest in database.execute("SELECT * FROM found")}
+            found = {}
+            for name, key in keys.items():
+                if key in known:
+                    seconds, rate, content = known[key]
+                    found[name] = Found(
+                        absolute(paths[name]), seconds, rate, np.frombuffer(content, DETECTION)
+                    )
+            recordings.paths = {name: path for name, path in paths.items() if name not in found}
+            damaged: set[str] = set()
+            for group in _search(detector, recordings, damaged):
+                found |= group
+                rows = (
+                    (bytes(path), keys[name], seconds, rate, detections.tobytes())
+                    for name, (path, seconds, rate, detections) in group.items()
+                    if name not in damaged
+                )
+                with database:
+                    database.executemany("REPLACE INTO found VALUES (?, ?, ?, ?, ?)", rows)
+    except sqlite3.Error as error:
+        raise InputError(f"{memo}: cannot keep the detections ({error}); it is safe to delete") from error
+    return [found[name] for name in paths if name in found]
