@@ -1,9 +1,12 @@
 """What each file of a user's folder is taken as."""
 
+import json
+
 import pytest
 from folders import HEADER, make, survey
+from soundbanks import event
 
-from mrsed.corpora.folder.recording import Event, Kind
+from mrsed.corpora.folder.recording import Event, Kind, Side
 from mrsed.errors import InputError
 
 
@@ -13,6 +16,15 @@ def taken_as(root):
 
 def events(root):
     return {each.file: each.events for each in survey(root).recordings}
+
+
+def rows(root, split):
+    found = survey(root, validation_share=0)
+    return [row for each in found.of_split(split) for row in each.label_rows(split, 0.5, found.classes)]
+
+
+def sides(root):
+    return {each.file: each.side for each in survey(root, folds=3).recordings}
 
 
 def test_a_mix_of_everything(tmp_path):
@@ -35,7 +47,8 @@ def test_a_mix_of_everything(tmp_path):
     "files",
     [
         ["dog/a.wav", "cat/b.wav", "background/c.wav"],
-        ["audio/train/dog/big/a.wav", "audio/test/cat/b.wav", "_background_noise_/c.wav"],
+        ["audio/train/dog/big/a.wav", "audio/train/cat/b.wav", "_background_noise_/c.wav"],
+        ["export/v2/dog/a.wav", "export/v2/cat/b.caf", "export/background/c.wav"],
         ["dog_1.wav", "cat (2).wav", "background-01.wav"],
     ],
 )
@@ -43,7 +56,7 @@ def test_classes_from_folders_or_names(tmp_path, files):
     make(tmp_path, *files, "unlabelled/d.wav")
     kinds = [(Kind.SOUND, "dog"), (Kind.SOUND, "cat"), (Kind.BACKGROUND,), (Kind.UNLABELLED,)]
     assert taken_as(tmp_path) == dict(zip([*files, "unlabelled/d.wav"], kinds, strict=True))
-    assert "taken as an isolated sound" in survey(tmp_path).notes[0]
+    assert "taken as an isolated sound" in survey(tmp_path).notes[-1]
 
 
 @pytest.mark.parametrize(
@@ -75,7 +88,9 @@ def test_other_text_is_named_and_skipped(tmp_path):
         ({"labels__tsv": HEADER + "a.wav\t0.3\t0.1\tdog\n"}, r"labels.tsv, line 2: offset"),
         ({"a__txt": "0.1\t0.2\tdog\n0.3\tlate\tdog\n"}, r"a.txt, line 2"),
         ({"labels__tsv": HEADER + "aa.wav\t0.1\t0.3\tdog\n"}, r"'aa.wav' matches no recording.*'a.wav'"),
-        ({"a__txt": "0.1\t0.2\tdog\n", "a__csv": "0.1,0.4,dog\n"}, "time 'dog' in a.wav differently"),
+        ({"a__txt": "0.1\t0.2\tdog\n", "a__csv": "0.1,0.4,dog\n"}, "both have 'dog'"),
+        ({"Annotation__xml": "<Annotation></Annotation>"}, "Annotation.xml.*save the labels"),
+        ({"a__txt": "0.1\t0.2\tdog\n", "test__txt": "a.wav\nb.wav\n"}, "none is left to train on"),
         ({"a__txt": "0.1\t0.1\tdog\n"}, "points in time"),
         ({"tags__csv": "file,label\na,dog\nb,dog\n"}, "every clip has the same tags"),
     ],
@@ -106,7 +121,12 @@ def test_the_only_recording_takes_labels_of_any_name_and_a_copy_counts_once(tmp_
 
 def test_a_class_without_times_is_not_learnt_as_absent(tmp_path):
     make(tmp_path, "a.wav", "b.wav", labels__tsv=HEADER + "a\t0.1\t0.2\tdog\na\t\t\tcat\nb\n")
-    assert taken_as(tmp_path) == {"a.wav": (Kind.TAGGED, "cat", "dog"), "b.wav": (Kind.TAGGED,)}
+    assert rows(tmp_path, "strong") == [
+        ("a.wav", 0.1, 0.2, "dog"),
+        ("a.wav", 0, 0.5, "[unsure] cat"),
+        ("b.wav", None, None, ""),
+    ]
+    assert rows(tmp_path, "weak") == [("a.wav", None, None, "cat"), ("a.wav", None, None, "dog")]
 
 
 def test_spellings_of_a_class_are_merged_but_single_letters_are_not(tmp_path):
@@ -119,3 +139,93 @@ def test_spellings_of_a_class_are_merged_but_single_letters_are_not(tmp_path):
 def test_backgrounds_with_nothing_to_mix_are_examples_of_no_class(tmp_path):
     make(tmp_path, "a.wav", "background/b.wav", tags__csv="file,label\na,dog\n")
     assert taken_as(tmp_path) == {"a.wav": (Kind.TAGGED, "dog"), "background/b.wav": (Kind.TAGGED,)}
+
+
+def test_what_was_not_reviewed_is_passed_on_and_is_no_class(tmp_path):
+    make(tmp_path, "a.wav", a__txt="0\t0.3\t[reviewed]\n0.1\t0.2\towl\n")
+    assert rows(tmp_path, "strong") == [("a.wav", 0.1, 0.2, "owl"), ("a.wav", 0.3, 0.5, "[unsure]")]
+    assert survey(tmp_path).classes == ["owl"]
+
+
+def test_unchecked_detections_are_not_truth(tmp_path):
+    found = HEADER.replace("\n", "\tconfidence\n") + "b.wav\t0.100\t0.200\tcat\t0.900\n"
+    make(tmp_path, "a.wav", "b.wav", a__txt="0.1\t0.2\tdog\n", found__tsv=found)
+    assert taken_as(tmp_path)["b.wav"] == (Kind.UNLABELLED,)
+    assert any("unchecked detections" in note and "found.tsv" in note for note in survey(tmp_path).notes)
+
+
+def test_a_folders_name_makes_no_sound_of_a_neighbour_of_labelled_files_or_of_a_long_file(tmp_path):
+    make(tmp_path, "Owl/a.wav", "Owl/b.wav", "cuts/owl/c.wav", **{"Owl/a__txt": "0.1\t0.2\tOwl\n"})
+    make(tmp_path, "cuts/owl/night.wav", seconds=31)
+    assert [kind for kind, *_ in taken_as(tmp_path).values()] == [
+        Kind.TIMED,
+        Kind.UNLABELLED,
+        Kind.SOUND,
+        Kind.UNLABELLED,
+    ]
+
+
+def test_times_overrule_a_place_and_a_tag_may_not_contradict_it(tmp_path):
+    make(tmp_path, "foreground/owl/a.wav", "background/b.wav", tags__csv="file,label\nb,owl\n")
+    with pytest.raises(InputError, match=r"background/b.wav: is tagged owl"):
+        survey(tmp_path)
+    make(tmp_path, **{"background/b__txt": "0.1\t0.2\towl\n"})
+    assert taken_as(tmp_path)["background/b.wav"] == (Kind.TIMED, "owl")
+
+
+def test_two_levels_that_could_each_be_the_classes_are_refused(tmp_path):
+    with pytest.raises(InputError, match="either level"):
+        survey(make(tmp_path, "may/owl/a.wav", "may/wren/b.wav", "june/owl/c.wav"))
+
+
+@pytest.mark.parametrize(
+    "path", ["{side}/{name}", "{name}/{side}", "foreground/{side}/{name}", "{side}_set/foreground/{name}"]
+)
+def test_given_sides_at_any_depth_with_a_class_named_train(tmp_path, path):
+    places = {
+        f"{path}/a.wav".format(side=side, name=name): (side, name)
+        for side in ("training", "validation", "test")
+        for name in ("dog", "train" if path.endswith("{name}") else "cat")
+    }
+    found = survey(make(tmp_path, *places), folds=3).recordings
+    assert {each.file: (each.side, *each.classes) for each in found} == places
+    assert not any(each.fold for each in found)
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        {"train__csv": "file,label\na,dog\nb,cat\n", "test_labels__csv": "file,label\nc,dog\n"},
+        {"all__csv": "file,label,split\na,dog,train\nb,cat,train\nc,dog,test\n"},
+        {"all__csv": "file,label\na,dog\nb,cat\nc,dog\n", "testing_list__txt": "c.wav\n"},
+    ],
+)
+def test_tables_give_sides_too(tmp_path, texts):
+    assert list(sides(make(tmp_path, "a.wav", "b.wav", "c.wav", **texts)).values()) == [
+        "training",
+        "training",
+        "test",
+    ]
+
+
+def test_the_layout_of_urban_sed(tmp_path):
+    for side in ("train", "validate", "test"):
+        make(
+            tmp_path,
+            f"audio/{side}/soundscape_{side}_uniform0.wav",
+            FREESOUNDCREDITS__txt="100032 by nfrae\n",
+        )
+        (path := tmp_path / f"annotations/{side}/soundscape_{side}_uniform0.txt").parent.mkdir(parents=True)
+        path.write_text("0.123457\t0.323457\tdog_bark\n")
+        seen = [(0, 10, "background/noise/a.wav"), (0.12345678, 0.2, "foreground/dog_bark/a.wav")]
+        data = [
+            {"time": time, "duration": length, "value": event(source, time, length)}
+            for time, length, source in seen
+        ]
+        path.with_suffix(".jams").write_text(
+            json.dumps({"annotations": [{"namespace": "sound_event", "data": data}]})
+        )
+    assert set(sides(tmp_path).values()) == set(Side)
+    for split, side in {"strong": "train", "validation": "validate", "evaluation": "test"}.items():
+        [(name, *_, label)] = rows(tmp_path, split)
+        assert (name.split("/")[1], label) == (side, "dog_bark")

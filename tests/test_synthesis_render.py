@@ -7,8 +7,7 @@ import soundfile
 from scipy import signal
 from soundbanks import RATE, event, noise, save, tone, write_jams
 
-from mrsed.core.audio import read_audio
-from mrsed.core.excerpts import read_excerpt
+from mrsed.core.audio import read_audio, read_excerpt
 from mrsed.corpora.synthesis.render import Renderer
 from mrsed.errors import InputError
 

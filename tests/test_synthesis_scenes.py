@@ -171,7 +171,7 @@ def test_clips_differ_and_do_not_depend_on_workers(tmp_path):
     def made(settings, workers):
         clips = make_clips(settings, sounds, tmp_path / str(workers), workers)
         return [
-            (audio.read_bytes(), audio.with_suffix(".jams").read_text(), labels) for audio, labels in clips
+            (audio.read_bytes(), audio.with_suffix(".jams").read_text(), labels) for audio, labels, _ in clips
         ]
 
     alone = made(settings := corpus.of_split("strong"), 1)

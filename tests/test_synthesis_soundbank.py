@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 from soundbanks import make_soundbank, save, tone
 
-from mrsed.core.folders import files_under
+from mrsed.core.folders import walk
 from mrsed.corpora.synthesis.holdout import hold_out, recordings_by_name, recordings_by_table
 from mrsed.corpora.synthesis.settings import SoundbankCorpus, locate
 from mrsed.corpora.synthesis.soundbank import Sound, checked_sounds
@@ -29,7 +29,7 @@ def test_all_faults_are_named_at_once(tmp_path):
     assert [fault.split(" (")[0] for fault in faults] == [
         "foreground/Cat: holds no sounds",
         "background: holds no sounds",
-        "foreground/Dog/link.wav: no such file",
+        "foreground/Dog/link.wav: No such file or directory",
         "foreground/Dog/silent.wav: is silent",
         "foreground/Dog/text.wav: cannot be read as audio",
         "foreground/loose.wav: belongs in the folder of its class",
@@ -41,12 +41,15 @@ def test_a_folder_in_another_layout_is_told_the_right_one(tmp_path):
         checked_sounds(tmp_path)
 
 
-def test_stray_files_are_ignored(tmp_path):
+def test_stray_files_are_named_and_skipped(tmp_path, caplog):
     clean = checked_sounds(make_soundbank(tmp_path))
     for stray in [".DS_Store", "README.txt", "Dog/._a.wav", ".git/a.wav", "__MACOSX/Dog/a.wav"]:
         (path := tmp_path / "foreground" / stray).parent.mkdir(parents=True, exist_ok=True)
         path.write_text("stray")
-    assert checked_sounds(tmp_path) == clean
+    save(tmp_path / "Owl/a.wav", tone(500, 0.1))
+    with caplog.at_level("INFO", "mrsed.corpora"):
+        assert checked_sounds(tmp_path) == clean
+    assert all(name in caplog.text for name in ["README.txt", "._a.wav", "Owl/a.wav"])
 
 
 RECORDINGS = st.sets(st.integers(0, 30), min_size=4, max_size=20)
@@ -145,4 +148,4 @@ def test_folders_that_link_to_each_other_are_not_walked_in_circles(tmp_path):
         (tmp_path / name).mkdir()
         (tmp_path / name / f"{name}.wav").touch()
         (tmp_path / name / "link").symlink_to(f"../{other}")
-    assert files_under(tmp_path / "a") == [tmp_path / "a/a.wav", tmp_path / "a/link/b.wav"]
+    assert walk(tmp_path / "a").files == [tmp_path / "a/a.wav", tmp_path / "a/link/b.wav"]

@@ -1,24 +1,35 @@
 """How `mrsed train` adapts its settings to the data."""
 
+import numpy as np
 import pytest
 import yaml
 from folders import corpus_of, make, make_calls, survey
 from soundbanks import noise, save, tone
 
-from mrsed.autotrain.choices import NAME, TRIAL, Options, choose_config
+from mrsed.autotrain.choices import NAME, Options, choose_config
 from mrsed.autotrain.findings import examine
 from mrsed.autotrain.held_out import score_tags
 from mrsed.core.events import label_table
+from mrsed.corpora.folder.recording import Kind, Recording
 from mrsed.errors import InputError
 from mrsed.workflow.launch import workflow_folder
 from mrsed.workflow.plan import load_plan
 
-CATALOGUE = load_plan(yaml.safe_load((workflow_folder() / "config.yaml").read_bytes()))
+CATALOGUE = yaml.safe_load((workflow_folder() / "config.yaml").read_bytes())
+
+
+def config_for(root, **options):
+    findings = examine(survey(root, folds=3))
+    return choose_config(findings, corpus_of(root, folds=3), load_plan(CATALOGUE), Options(**options))
+
+
+def network_of(plan):
+    return plan.training(NAME, NAME, run=1, replica=1).network
 
 
 def plan_for(root, **options):
-    config = choose_config(examine(survey(root)), corpus_of(root), CATALOGUE, Options(**options))
-    return load_plan(config | {"default_experiment": NAME})
+    config = config_for(root, **options)
+    return load_plan(CATALOGUE | {key: CATALOGUE.get(key, {}) | config[key] for key in config})
 
 
 @pytest.mark.parametrize(
@@ -28,7 +39,7 @@ def plan_for(root, **options):
 def test_faint_short_calls_set_the_sample_rate_and_the_frames(tmp_path, hertz, recorded_at, sample_rate):
     plan = plan_for(make_calls(tmp_path, 2, 5, calls={"call": (hertz, hertz + 500)}, rate=recorded_at))
     assert plan.front_end(NAME, NAME).sample_rate == sample_rate
-    assert plan.front_end(NAME, NAME).score_seconds <= 0.05 / 3
+    assert network_of(plan).score_seconds <= 0.05 / 3
 
 
 def test_a_short_class_beside_a_long_one_makes_a_step_no_longer(tmp_path):
@@ -36,7 +47,7 @@ def test_a_short_class_beside_a_long_one_makes_a_step_no_longer(tmp_path):
     save(tmp_path / "rain/a.wav", noise(5))
     plan = plan_for(tmp_path)
     assert plan.corpora[NAME].clip_seconds == 10
-    assert plan.recipes[NAME].crop_seconds / plan.front_end(NAME, NAME).score_seconds < 160
+    assert plan.recipes[NAME].crop_seconds / network_of(plan).score_seconds < 160
 
 
 def test_one_high_class_raises_the_rate_and_tones_keep_their_pitch(tmp_path):
@@ -49,9 +60,9 @@ def test_one_high_class_raises_the_rate_and_tones_keep_their_pitch(tmp_path):
 
 @pytest.mark.parametrize("sample_rate", [4_000, 22_050, 384_000])
 def test_any_sample_rate_keeps_the_frames_length(tmp_path, sample_rate):
-    usual = plan_for(make(tmp_path, "dog/a.wav")).front_end(NAME, NAME)
-    chosen = plan_for(tmp_path, sample_rate=sample_rate).front_end(NAME, NAME)
-    assert chosen.sample_rate == sample_rate
+    usual = network_of(plan_for(make(tmp_path, "dog/a.wav")))
+    chosen = network_of(plan_for(tmp_path, sample_rate=sample_rate))
+    assert chosen.front_end.sample_rate == sample_rate
     assert chosen.score_seconds == pytest.approx(usual.score_seconds, rel=0.01)
 
 
@@ -68,24 +79,43 @@ def test_the_batch_holds_what_the_folder_has(tmp_path):
     assert made_of() == ({"mixed", "weak"}, True)
 
 
-@pytest.mark.parametrize(("steps", "trial_steps"), [(20_000, 5000), (2000, 1000), (300, 300)])
-def test_a_trial_is_shorter_and_needs_something_to_hold_out(tmp_path, steps, trial_steps):
-    assert list(plan_for(make(tmp_path, "dog/a.wav"), steps=steps).experiments) == [NAME]
-    recipes = plan_for(make(tmp_path, "dog/b.wav"), steps=steps).recipes
-    assert (recipes[NAME].stated_steps, recipes[TRIAL].stated_steps) == (steps, trial_steps)
+def test_each_fold_is_held_out_by_one_member(tmp_path):
+    def held_out(*files):
+        plan = plan_for(make(tmp_path, *files))
+        return [plan.model(member.model).holds_out for member in plan.members(NAME)]
+
+    assert held_out("dog/a.wav") == [0, 0, 0]
+    assert held_out("dog/b.wav") == [1, 2, 0]
+    assert held_out("dog/c.wav", "dog/d.wav") == [1, 2, 3]
+
+
+def test_a_test_folder_informs_no_setting(tmp_path):
+    before = config_for(make(tmp_path, "train/dog/a.wav", "train/dog/b.wav", "train/cat/c.wav"))
+    for name in ("dog/x", "dog/y", "dog/z", "bat/x"):
+        save(tmp_path / f"test/{name}.wav", tone(20_000, 0.02, 48_000), 48_000)
+    after = config_for(tmp_path)
+    assert after["corpora"][NAME]["clips"].pop("evaluation") > before["corpora"][NAME]["clips"].pop(
+        "evaluation"
+    )
+    assert after == before
+
+
+def test_calls_in_hiss_are_measured_without_it(tmp_path):
+    save(tmp_path / "owl/a.wav", noise(2) / 10 + np.pad(tone(2000, 0.05), (16_000, 15_200)))
+    assert examine(survey(tmp_path)).typical_seconds == {"owl": pytest.approx(0.05, abs=0.01)}
 
 
 def test_tags_alone_tune_nothing_and_are_not_padded(tmp_path):
     rows = "file,label\na,dog\nb,dog\nc,cat\nd,cat\n"
     plan = plan_for(make(tmp_path, *(f"{name}.wav" for name in "abcd"), seconds=2, tags__csv=rows))
-    assert (plan.decoders[TRIAL].tune, plan.corpora[NAME].clip_seconds) == ((), 2)
+    assert (plan.decoders[NAME].tune, plan.corpora[NAME].clip_seconds) == ((), 2)
 
 
 def test_hundreds_of_classes_each_get_scenes(tmp_path):
     plan = plan_for(
         make(tmp_path, *(f"class {n}/{take}.wav" for n in range(200) for take in "ab"), seconds=0.1)
     )
-    assert plan.corpora[TRIAL].clips.validation >= 10 * 200
+    assert plan.corpora[NAME].clips.validation >= 10 * 200
 
 
 def test_bad_audio_is_all_named_at_once(tmp_path):
@@ -102,6 +132,6 @@ def test_times_in_milliseconds_are_refused(tmp_path):
 
 
 def test_tags_are_scored_by_clip():
-    reference = label_table([("a", None, None, "dog"), ("b", None, None, "dog"), ("c", None, None, "")])
+    reference = [Recording(name, Kind.TAGGED, frozenset(["dog"] * (name != "c"))) for name in "abc"]
     found = label_table([("a", 0, 1, "dog"), ("a", 2, 3, "dog"), ("c", 0, 1, "dog"), ("c", 0, 1, "cat")])
     assert {name: score.f1 for name, score in score_tags(reference, found).items()} == {"dog": 0.5}

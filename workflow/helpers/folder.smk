@@ -1,11 +1,13 @@
 # Paths and functions for rules/folder.smk.
 
+import math
 from functools import cache
 
 from mrsed.corpora.settings import About, CorpusSettings
 
 FOLDER = corpora_of_kind("folder")
 FOLDER_MIXED = f"{CORPUS}/{{split}}/mixed"
+MADE_TEST_SOUNDBANK = f"{CORPUS}/evaluation_soundbank"
 
 
 @cache
@@ -22,22 +24,24 @@ def folder_settings(wc):
 
 @plain_errors()
 def folder_content(wc, share, recordings):
-    """As a param: the recordings' audio, apart from their labels. The steps name broken links."""
+    """As a param: the recordings' audio, apart from their labels."""
     root = folder_survey(wc.corpus).root
-    files = filter(Path.exists, (root / recording.file for recording in recordings))
-    places = [(each.file, each.part, each.held_out) for each in recordings]
+    files = (root / recording.file for recording in recordings)
+    places = [(each.file, each.part, each.side, each.fold) for each in recordings]
     return digest([places, files_digest(root, files, Path(f".snakemake/mrsed/{wc.corpus}.{share}.json"))])
 
 
-def folder_sounds(wc):
-    sounds = folder_survey(wc.corpus).ingredients
-    return digest([folder_content(wc, "sounds", sounds), [list(each.classes) for each in sounds]])
+def folder_sounds(wc, *splits):
+    sounds = folder_survey(wc.corpus).ingredients(*splits)
+    return digest(
+        [folder_content(wc, f"{splits[0]}-sounds", sounds), [list(each.classes) for each in sounds]]
+    )
 
 
 def folder_label_digest(wc):
-    return digest(
-        [(sorted(each.classes), each.events) for each in folder_survey(wc.corpus).of_split(wc.split)]
-    )
+    survey = folder_survey(wc.corpus)
+    classes = survey.classes
+    return digest([each.label_rows(wc.split, math.inf, classes) for each in survey.of_split(wc.split)])
 
 
 def folder_about(wc):
@@ -49,7 +53,8 @@ def folder_audio(wc):
 
 
 def folder_scene_settings(wc):
-    return PLAN.corpora[wc.corpus].of_scenes(wc.split, MADE_SOUNDBANK.format(corpus=wc.corpus))
+    soundbank = MADE_TEST_SOUNDBANK if wc.split == "evaluation" else MADE_SOUNDBANK
+    return PLAN.corpora[wc.corpus].of_scenes(wc.split, soundbank.format(corpus=wc.corpus))
 
 
 def folder_mixed(filename):

@@ -18,12 +18,10 @@ def generated(soundbank):
 def soundbank_content(soundbank):
     if generated(soundbank):
         return ""
-    from mrsed.corpora.synthesis.layout import class_folders, sound_files  # imports numpy
+    from mrsed.corpora.synthesis.layout import class_folders, listed  # imports numpy
 
     root = locate(soundbank)
-    # The step names broken links and empty folders.
-    files = filter(Path.exists, sound_files(root))
-    return digest([content(root, files), [folder.name for folder in class_folders(root)]])
+    return digest([content(root, listed(root).files), [folder.name for folder in class_folders(root)]])
 
 
 @plain_errors()

@@ -50,8 +50,41 @@ rule folder_soundbank:
     resources:
         **READING_NEEDS,
     params:
-        **step("folder.folder_soundbank", only=FOLDER, settings=folder_settings, audio=folder_audio),
-        sounds=folder_sounds,
+        **step(
+            "folder.folder_soundbank",
+            only=FOLDER,
+            settings=folder_settings,
+            splits=["strong", "validation"],
+            audio=folder_audio,
+        ),
+        sounds=lambda wc: folder_sounds(wc, "strong", "validation"),
+    shell:
+        RUN
+
+
+# Apart from the others, so that no training descends from a test's sounds.
+rule folder_test_soundbank:
+    input:
+        UNRECORDED,
+    output:
+        soundbank=directory(MADE_TEST_SOUNDBANK),
+        index=EVALUATION_SOUND_INDEX,
+    log:
+        f"{CORPUS}/logs/folder_test_soundbank.log",
+    wildcard_constraints:
+        **FOLDER,
+    resources:
+        **READING_NEEDS,
+    params:
+        **step(
+            "folder.folder_soundbank",
+            rule="folder_test_soundbank",
+            only=FOLDER,
+            settings=folder_settings,
+            splits=["evaluation"],
+            audio=folder_audio,
+        ),
+        sounds=lambda wc: folder_sounds(wc, "evaluation"),
     shell:
         RUN
 
@@ -59,7 +92,7 @@ rule folder_soundbank:
 rule folder_synthesise:
     input:
         UNRECORDED,
-        index=SOUND_INDEX,
+        index=lambda wc: EVALUATION_SOUND_INDEX if wc.split == "evaluation" else SOUND_INDEX,
     output:
         scenes=directory(f"{FOLDER_MIXED}/scenes"),
         clips=f"{FOLDER_MIXED}/clips.tsv",
@@ -68,7 +101,7 @@ rule folder_synthesise:
         f"{CORPUS}/logs/synthesise_{{split}}.log",
     wildcard_constraints:
         **FOLDER,
-        split="strong|validation",
+        split="strong|validation|evaluation",
     threads: lambda wc: folder_scene_settings(wc).useful_workers
     resources:
         **needs(lambda wc: synthesis_needs(folder_scene_settings(wc))),

@@ -63,6 +63,7 @@ rule index_evaluation_soundbank:
     params:
         **step(
             "soundbank.index_evaluation_soundbank",
+            only=SOUNDBANK,
             soundbank=lambda wc: PLAN.corpora[wc.corpus].evaluation_soundbank,
         ),
         sounds=lambda wc: soundbank_content(PLAN.corpora[wc.corpus].evaluation_soundbank),

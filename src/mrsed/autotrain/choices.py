@@ -2,6 +2,7 @@
 
 import math
 from contextlib import suppress
+from dataclasses import replace
 from statistics import median
 from typing import Any, NamedTuple
 
@@ -11,18 +12,18 @@ from mrsed.autotrain.findings import Findings
 from mrsed.corpora.folder.recording import Kind
 from mrsed.corpora.folder.settings import FolderCorpus
 from mrsed.corpora.folder.survey import Survey
+from mrsed.corpora.settings import SCORED_SPLITS
 from mrsed.errors import InputError
-from mrsed.features.settings import FRAMES_PER_SCORE, Resolution
+from mrsed.features.settings import Resolution
 from mrsed.results.tables.settings import Comparisons
 from mrsed.training.recipe import Mixing, Recipe
 from mrsed.workflow.plan import Plan
 
 NAME = "own"  # of the corpus, resolution, recipe, decoder, system and experiment
-# Those that hold recordings out, to tune the decoder and to score. The detector itself learns from all.
-TRIAL = "trial"
+FOLDS = 3  # and as many members, each of which holds one out
 
 SAMPLE_RATES = (16_000, 32_000, 48_000, 96_000, 192_000, 384_000)  # the catalogue's is the first
-_TRIAL_SHARE, _FEWEST_TRIAL_STEPS = 0.25, 1000
+_STEPS_A_MEMBER = 1500  # on a CPU; a GPU takes the steps of its recipe
 _FRAMES_AN_EVENT, _MOST_HALVINGS = 3, 3
 _SHORTEST_CLIP_SECONDS = 1.0
 _SECONDS_FOR_A_FULL_SHARE = 1800  # of labelled recordings, beside mixed scenes
@@ -33,7 +34,7 @@ class Options(NamedTuple):
     sample_rate: int | None = None
     steps: int | None = None
     seed: int = 0
-    threads: int = 1
+    threads: int | None = None
     gpu: bool = False
 
 
@@ -54,7 +55,7 @@ def _shortest(findings: Findings) -> float:
 
 def _time_scale(findings: Findings, base: Resolution) -> float:
     """Frames are halved until the shortest class spans a few. Windows and crops follow, at an equal cost."""
-    frames = _shortest(findings) * SAMPLE_RATES[0] / (FRAMES_PER_SCORE * base.hop)
+    frames = _shortest(findings) * SAMPLE_RATES[0] / (math.prod(base.time_pooling) * base.hop)
     return next(
         (2.0**-n for n in range(_MOST_HALVINGS) if frames * 2**n >= _FRAMES_AN_EVENT), 2.0**-_MOST_HALVINGS
     )
@@ -126,25 +127,28 @@ def _recipe(findings: Findings, base: Recipe, steps: int, scale: float) -> dict[
     }
 
 
-def _scenes(findings: Findings, base: FolderCorpus, clips_drawn: int, scale: float) -> dict[str, Any]:
-    """For validation alone: more for many classes, and never more than training will draw."""
-    validation = min(
-        clips_drawn,
-        max(base.clips.validation, _SCENES_A_CLASS * len(_mixed_classes(findings.survey))),
-        _SCENES_A_HELD_OUT_SOUND * sum(sound.held_out for sound in findings.survey.of_kind(Kind.SOUND)),
-    )
+def _scenes(survey: Survey, base: FolderCorpus, clips_drawn: int, scale: float) -> dict[str, Any]:
+    """For scoring alone: more for many classes, and never more than training will draw."""
+    clips = {
+        split: min(
+            clips_drawn,
+            max(getattr(base.clips, split), _SCENES_A_CLASS * len(_mixed_classes(survey.without_test()))),
+            _SCENES_A_HELD_OUT_SOUND * sum(each.kind == Kind.SOUND for each in survey.ingredients(split)),
+        )
+        for split in SCORED_SPLITS
+    }
     scenes = base.scenes.model_dump(mode="json") | {
         "class_gap_seconds": base.scenes.class_gap_seconds * scale,
         "end_margin_seconds": base.scenes.end_margin_seconds * scale,
     }
-    return {"clips": {"strong": 0, "validation": validation}, "scenes": scenes}
+    return {"clips": {"strong": 0, **clips}, "scenes": scenes}
 
 
 def _decoder(findings: Findings, catalogue: Plan) -> dict[str, Any]:
     """No smoothing starts out longer than the shortest class, which it would erase."""
     decoder = catalogue.decoders["practical"].model_dump(mode="json")
     decoder |= {key: min(decoder[key], _shortest(findings)) for key in decoder if key.endswith("_seconds")}
-    if not any(each.held_out and each.classes for each in findings.survey.of_kind(Kind.TIMED, Kind.SOUND)):
+    if not any(each.is_held_out and each.classes for each in findings.survey.of_kind(Kind.TIMED, Kind.SOUND)):
         decoder["tune"] = []
     return decoder
 
@@ -153,36 +157,33 @@ def choose_config(
     findings: Findings, corpus: FolderCorpus, catalogue: Plan, options: Options
 ) -> dict[str, Any]:
     """Entries to merge into the `catalogue`. They depend on no timing, so a command repeats exactly."""
+    survey, findings = findings.survey, replace(findings, survey=findings.survey.without_test())
     recipe = catalogue.recipes["practical-gpu" if options.gpu else "practical"]
     resolution = catalogue.resolutions["practical"]
     sample_rate = options.sample_rate or _sample_rate(findings, recipe)
     scale = _time_scale(findings, resolution)
     clip_seconds = _clip_seconds(findings, corpus.clip_seconds, scale)
-    steps = options.steps or recipe.stated_steps or recipe.epochs
-    scenes = _scenes(findings, corpus, steps * recipe.batch.total, scale)
+    steps = options.steps or (recipe.stated_steps if options.gpu else None) or _STEPS_A_MEMBER
+    scenes = _scenes(survey, corpus, steps * recipe.batch.total, scale)
     audio = {"sample_rate": sample_rate, "clip_seconds": clip_seconds}
-    held_out = corpus.model_dump(mode="json") | audio | scenes
-    trial_steps = min(steps, max(_FEWEST_TRIAL_STEPS, round(_TRIAL_SHARE * steps)))
-    parts = {NAME: (held_out | {"validation_share": 0}, steps), TRIAL: (held_out, trial_steps)}
-    if not any(each.held_out and each.classes for each in findings.survey.recordings):
-        del parts[TRIAL]
-    decoder = _decoder(findings, catalogue)
+    # Where the folder gives fewer folds, the other members hear all of it.
+    held_out = [*survey.folds, *[0] * (FOLDS - len(survey.folds))]
+    models = {f"member{n}": {"resolution": NAME, "holds_out": fold} for n, fold in enumerate(held_out, 1)}
+    experiment = {
+        "corpus": NAME,
+        "recipe": NAME,
+        "seed": options.seed,
+        "threads": options.threads or 1,
+        "compare": {result: [NAME] for result in Comparisons.model_fields},
+    }
     return {
-        "corpora": {name: settings for name, (settings, _) in parts.items()},
+        "corpora": {NAME: corpus.model_dump(mode="json") | audio | scenes},
         "resolutions": {
             NAME: _resolution(resolution, scale, sample_rate, clip_seconds).model_dump(mode="json")
         },
-        "recipes": {name: _recipe(findings, recipe, count, scale) for name, (_, count) in parts.items()},
-        "decoders": {NAME: decoder | {"tune": []}, TRIAL: decoder},
-        "systems": {name: {"members": [NAME], "decoder": name} for name in parts},
-        "experiments": {
-            name: {
-                "corpus": name,
-                "recipe": name,
-                "seed": options.seed,
-                "threads": options.threads,
-                "compare": {result: [name] for result in Comparisons.model_fields},
-            }
-            for name in parts
-        },
+        "recipes": {NAME: _recipe(findings, recipe, steps, scale)},
+        "decoders": {NAME: _decoder(findings, catalogue)},
+        "models": models,
+        "systems": {NAME: {"members": list(models), "decoder": NAME}},
+        "experiments": {NAME: experiment},
     }

@@ -1,13 +1,19 @@
-"""A surveyed folder with its audio checked and each class measured."""
+"""A surveyed folder with its audio checked, and each class measured on all but the test."""
 
 from collections import defaultdict
 from dataclasses import dataclass
+from pathlib import Path
 from statistics import median
 
 from mrsed.autotrain.spectra import Example, Spectrum, class_spectrum
+from mrsed.core.audio import read_excerpt, read_header
 from mrsed.corpora.folder.audio_files import checked_durations, seconds_of
-from mrsed.corpora.folder.recording import Kind, Recording
+from mrsed.corpora.folder.recording import Kind, Recording, Side
 from mrsed.corpora.folder.survey import Survey
+from mrsed.corpora.folder.trimming import sounding_span
+
+_SOUNDS_MEASURED = 25  # of each class
+_LONGEST_MEASURED_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -21,21 +27,41 @@ class Findings:
         return [self.seconds[recording.name] for recording in recordings]
 
 
+def _trimmed(path: Path, seconds: float) -> Example:
+    """An isolated sound as it will be mixed. The noise that it loses is its surroundings."""
+    rate = read_header(path).sample_rate
+    samples = read_excerpt(path, 0, min(seconds, _LONGEST_MEASURED_SECONDS), rate)
+    span = sounding_span(samples, rate)
+    return Example(
+        path, span.start / rate, span.stop / rate, is_timed=2 * (span.stop - span.start) < len(samples)
+    )
+
+
 def examine(survey: Survey) -> Findings:
     durations = checked_durations(survey.root, survey.recordings)
     seconds = {recording.name: seconds_of(recording, durations) for recording in survey.recordings}
     examples: dict[str, list[Example]] = defaultdict(list)
     lengths: dict[str, list[float]] = defaultdict(list)
+    sounds: dict[str, list[Recording]] = defaultdict(list)
     for recording in survey.recordings:
+        events = recording.events_within(seconds[recording.name])  # which checks a test's labels too
+        if recording.side == Side.TEST:
+            continue
         path, start = survey.root / recording.file, recording.part[0] if recording.part else 0
-        for onset, offset, name in recording.events_within(seconds[recording.name]):
+        for onset, offset, name in events:
             if offset > onset:
                 examples[name].append(Example(path, start + onset, start + offset, is_timed=True))
                 lengths[name].append(offset - onset)
-        for name in recording.classes if recording.kind != Kind.TIMED else ():
-            examples[name].append(Example(path, 0, seconds[recording.name], is_timed=False))
+        for name in recording.tags:
             if recording.kind == Kind.SOUND:
-                lengths[name].append(seconds[recording.name])
+                sounds[name].append(recording)
+            else:
+                examples[name].append(Example(path, 0, seconds[recording.name], is_timed=False))
+    for name, each in sounds.items():
+        for sound in each[:: (stride := -(-len(each) // _SOUNDS_MEASURED))]:
+            example = _trimmed(survey.root / sound.file, seconds[sound.name])
+            examples[name] += [example] * stride
+            lengths[name] += [example.offset - example.onset] * stride
     return Findings(
         survey,
         seconds,

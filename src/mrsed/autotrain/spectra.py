@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mrsed.core.audio import read_header
-from mrsed.core.excerpts import read_excerpt
+from mrsed.core.audio import read_excerpt, read_header
 
 _EXAMPLES = 12
 _LONGEST_SECONDS, _CONTEXT_SECONDS = 10.0, 1.0

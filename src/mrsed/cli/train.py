@@ -1,10 +1,13 @@
 """`mrsed train`."""
 
-import os
+import logging
+import shlex
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from mrsed.cli.detect import Force
 
 
 def train(
@@ -23,7 +26,10 @@ def train(
         ),
     ] = None,
     steps: Annotated[
-        int | None, typer.Option(metavar="N", min=1, help="Of training. By default they suit the device.")
+        int | None,
+        typer.Option(
+            metavar="N", min=1, help="Of each of the detector's models. By default they suit the device."
+        ),
     ] = None,
     seed: Annotated[int, typer.Option(metavar="N", min=0, help="Decides every random choice.")] = 0,
     threads: Annotated[
@@ -35,13 +41,33 @@ def train(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", "-n", help="Only show what was found and how long it would take.")
     ] = False,
+    force: Force = False,
 ) -> None:
     """Train a detector on a folder of your own sounds.
 
     An interrupted training carries on when the command is repeated.
     """
-    # Read as PyTorch loads. The workflow's rule `train` gives the reason.
-    os.environ.setdefault("GOMP_SPINCOUNT", "1000")
-    from mrsed.cli.train_job import train_detector
+    from mrsed.workflow.launch import spin_briefly
 
-    train_detector(data, output, sample_rate, steps, seed, threads, work_dir, dry_run)
+    spin_briefly()
+    from mrsed.autotrain.choices import Options
+    from mrsed.autotrain.job import Job
+    from mrsed.cli import train_report
+
+    logging.getLogger("mrsed").addHandler(logging.StreamHandler())
+    logging.getLogger("mrsed").setLevel(logging.INFO)
+    job = Job(data, output, Options(sample_rate, steps, seed, threads), work_dir, force)
+    typer.echo(train_report.found(job.findings, job.trainings[0]))
+    typer.echo(train_report.planned(job.trainings, *job.estimate()))
+    if dry_run:
+        return
+    try:
+        scores, note = job.run(train_report.Progress(job.members).show)
+    except KeyboardInterrupt:
+        typer.echo(f"\nStopped. Repeat the command to carry on from {job.work.path}", err=True)
+        raise
+    survey = job.findings.survey
+    typer.echo(
+        "\n\n".join(filter(None, [train_report.scored(survey, scores), note, f"Wrote {output}. Try it:"]))
+    )
+    typer.echo("  " + shlex.join(["mrsed", "detect", str(output), str(data / train_report.example(survey))]))

@@ -1,38 +1,57 @@
-"""What `mrsed train` says before and after the work."""
+"""What `mrsed train` says before, during and after the work."""
 
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from itertools import product
 from statistics import mean
+
+import typer
 
 from mrsed.autotrain.choices import classes_above
 from mrsed.autotrain.findings import Findings
 from mrsed.autotrain.held_out import ClassScore
 from mrsed.cli.columns import aligned
 from mrsed.core.progress import clock
-from mrsed.corpora.folder.recording import Kind
+from mrsed.corpora.folder.recording import Kind, Side
 from mrsed.corpora.folder.survey import Survey
+from mrsed.corpora.settings import Split
 from mrsed.errors import some
-from mrsed.model.device import Device
 from mrsed.training.recipe import Training
+from mrsed.workflow.follow import News
+
+_MOST_NOTES = 30
+_STAGES = {
+    "folder_soundbank": "Preparing the sounds",
+    "folder_synthesise": "Mixing scenes",
+    "features": "Computing spectrograms",
+    "train": "Training",
+    "predict": "Scoring the audio that each model has not heard",
+    "fit_decoder": "Fitting the decoder",
+}
+_NOT_PROGRESS = ("Note: ", "Training code: ")  # the notes were shown before the start
 
 
 def _kinds(findings: Findings) -> list[str]:
-    rows, places = [["taken as", "files", "length", "held out"]], ["such as"]
-    for kind in Kind:
-        if recordings := findings.survey.of_kind(kind):
-            held = [recording for recording in recordings if recording.held_out]
-            lengths = (str(clock(sum(findings.lengths(each)))) for each in (recordings, held))
-            rows.append([kind, str(len({recording.file for recording in recordings})), *lengths])
+    rows, places = [["taken as", "for", "files", "length"]], ["such as"]
+    for side, kind in product(Side, Kind):
+        if recordings := [each for each in findings.survey.of_kind(kind) if each.side == side]:
+            files = {recording.file for recording in recordings}
+            rows.append([kind, side, str(len(files)), str(clock(sum(findings.lengths(recordings))))])
             places.append(recordings[0].file)
     return [f"{line}  {place}" for line, place in zip(aligned(rows), places, strict=True)]
 
 
 def _classes(findings: Findings) -> list[str]:
+    """Without the test."""
     counts: Counter[tuple[str, str]] = Counter()
-    for each in findings.survey.recordings:
-        for name in [event.label for event in each.events] or each.classes:
-            counts.update([(name, each.kind), *[(name, "held out")] * each.held_out])
+    for each in findings.survey.without_test().recordings:
+        tag = Kind.SOUND if each.kind == Kind.SOUND else Kind.TAGGED
+        for name, kind in [
+            *((e.label, Kind.TIMED) for e in each.events),
+            *((name, tag) for name in each.tags),
+        ]:
+            counts.update([(name, kind), *[(name, "held out")] * each.is_held_out])
     rows = [["class", "sounds", "events", "tags", "held out", "typical s", "needs kHz"]]
     for name in findings.survey.classes:
         numbers = (counts[name, column] for column in (Kind.SOUND, Kind.TIMED, Kind.TAGGED, "held out"))
@@ -43,7 +62,10 @@ def _classes(findings: Findings) -> list[str]:
 
 def found(findings: Findings, training: Training) -> str:
     sample_rate = training.network.front_end.sample_rate
-    notes = [*findings.survey.notes, *findings.survey.caveats()]
+    notes = findings.survey.notes[:_MOST_NOTES]
+    if more := len(findings.survey.notes) - len(notes):
+        notes.append(f"there are {more} more notes; with --work-dir, folder_classes.log has them all")
+    notes += findings.survey.caveats()
     if unheard := classes_above(findings, sample_rate, training.recipe):
         notes.append(
             f"a sample rate of {sample_rate} Hz discards much of {some(unheard)}; raise --sample-rate"
@@ -51,43 +73,65 @@ def found(findings: Findings, training: Training) -> str:
     return "\n".join([*_kinds(findings), "", *_classes(findings), "", *(f"Note: {note}." for note in notes)])
 
 
-def planned(trainings: Sequence[Training], device: Device, seconds: float) -> str:
-    """The detector's training comes first, and then any trial's."""
-    front_end = trainings[0].network.front_end
-    steps, *trial = (each.recipe.stated_steps for each in trainings)
-    more = "".join(f", and {each} for a trial model that is scored on the held-out part" for each in trial)
+def planned(trainings: Sequence[Training], device: str, seconds: float) -> str:
+    front_end, steps = trainings[0].network.front_end, trainings[0].recipe.stated_steps
     return (
         f"The detector will hear {front_end.clip_seconds:g} s at a time at {front_end.sample_rate} Hz, "
-        f"in frames of {1000 * front_end.score_seconds:.0f} ms.\n"
-        f"Expect about {math.ceil(seconds / 60)} min: {steps} steps on {device}{more}.\n"
+        f"in frames of {1000 * trainings[0].network.score_seconds:.0f} ms.\n"
+        f"Expect about {math.ceil(seconds / 60)} min: {len(trainings)} models of {steps} steps on {device}.\n"
     )
 
 
-def scored(survey: Survey, scores: Mapping[str, ClassScore]) -> str:
-    rows = [["class", "counting", "held out", "detected", "matched", "F1 %"]]
-    for name, score in sorted(scores.items()):
-        rows.append([name, *map(str, score), f"{100 * score.f1:.1f}"])
+class Progress:
+    """Names each stage once, with the lines that its jobs log."""
+
+    def __init__(self, members: Sequence[str]) -> None:
+        self._members, self._stages = members, dict(_STAGES)
+
+    def show(self, news: News) -> None:
+        if news.what == "started" and news.rule in self._stages:
+            typer.echo(self._stages.pop(news.rule), err=True)
+        elif news.what == "said" and not news.text.startswith(_NOT_PROGRESS):
+            model = news.wildcards.get("model")
+            whose = f"Model {self._members.index(model) + 1} of {len(self._members)}: " if model else ""
+            typer.echo(f"  {whose}{news.text}", err=True)
+
+
+def _where(survey: Survey, split: Split, scores: Mapping[str, ClassScore]) -> str:
+    """Which audio a table's scores come from, and how far they can be trusted."""
+    kinds = ["recordings"] * bool(survey.of_split(split)) + ["scenes mixed from sounds"] * survey.has_scenes(
+        split
+    )
+    audio = " and ".join(kinds)
+    if split == "evaluation":
+        return f"Test: the detector's scores on the test's {audio}, which played no part in making it."
+    where = (
+        f"Out of fold: each of the held-out {audio} is scored by the one model that did not hear it."
+        if survey.folds
+        else f"Validation: the detector's scores on the validation set's {audio}."
+    )
+    is_tuned = any(score.unit == "events" for score in scores.values())
+    return where + "\nThe same audio tuned the decoder, which flatters the scores." * is_tuned
+
+
+def scored(survey: Survey, scores: Mapping[Split, Mapping[str, ClassScore]]) -> str:
     lines = []
-    if scores:
-        rows.append(["macro", "", "", "", "", f"{100 * mean(score.f1 for score in scores.values()):.1f}"])
-        lines += [
-            *aligned(rows),
-            "",
-            "These are the trial model's scores. The detector learnt from all files.",
-        ]
-    units = {score.unit for score in scores.values()}
-    if "events" in units:
-        where = (
-            "recordings and in scenes mixed from held-out sounds"
-            if survey.of_split("validation")
-            else "sounds"
-        )
-        lines.append(
-            f"Events are counted in held-out {where if survey.has_scenes('validation') else 'recordings'}. "
-            "The same audio tuned the decoder, which flatters them."
-        )
-    if "clips" in units:
+    for split, each in scores.items():
+        if each:
+            rows = [["class", "counting", "labelled", "detected", "matched", "F1 %"]]
+            rows += [
+                [name, *map(str, score), f"{100 * score.f1:.1f}"] for name, score in sorted(each.items())
+            ]
+            rows.append(["macro", "", "", "", "", f"{100 * mean(score.f1 for score in each.values()):.1f}"])
+            lines += ["", _where(survey, split, each), *aligned(rows)]
+    if any(score.unit == "clips" for each in scores.values() for score in each.values()):
         lines.append("Tags can show only whether a class was found in the right clips, not when.")
-    if unscored := [name for name in survey.classes if name not in scores]:
-        lines.append(f"Trained but not scored, for want of a recording to hold out: {some(unscored, 10)}.")
+    if unscored := [name for name in survey.classes if not any(name in each for each in scores.values())]:
+        lines += ["", f"Trained but not scored, for want of a recording to hold out: {some(unscored, 10)}."]
     return "\n".join(lines)
+
+
+def example(survey: Survey) -> str:
+    """A file to try the detector on, at best a whole recording."""
+    labelled = [recording for recording in survey.recordings if recording.classes]
+    return max(labelled, key=lambda recording: recording.kind != Kind.SOUND).file

@@ -83,13 +83,3 @@ def skipped_notes(skipped: Iterable[Skipped]) -> list[str]:
     for each in skipped:
         by_reason.setdefault(each.why, []).append(str(each.path))
     return [f"skipped {len(paths)} ({why}): {some(paths, 10)}" for why, paths in by_reason.items()]
-
-
-def files_under(folder: Path, on_error: Callable[[OSError], None] | None = None) -> list[Path]:
-    files, skipped = walk(folder)
-    for each in skipped:
-        if on_error and each.why == Why.UNREADABLE:
-            on_error(OSError(0, each.cause, each.path))
-    return sorted(
-        files + [each.path for each in skipped if each.path.is_symlink() and not each.path.exists()]
-    )

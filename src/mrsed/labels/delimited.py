@@ -4,9 +4,9 @@ import re
 from functools import cache, lru_cache
 from pathlib import Path
 
-from mrsed.core.events import COLUMNS, Row  # noqa: F401
+from mrsed.core.events import COLUMNS
 from mrsed.core.tsv import unescape
-from mrsed.labels.columns import LISTS_OF_TAGS, RENAME, ROLES, Columns  # noqa: F401
+from mrsed.labels.columns import LISTS_OF_TAGS, RENAME, Columns
 from mrsed.labels.headers import find_sheet
 from mrsed.labels.label_file import Entry, LabelFile
 from mrsed.labels.sheet import Sheet, is_number, plain_name

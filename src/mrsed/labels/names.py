@@ -176,7 +176,3 @@ def _may_share(name: str, other: str, recording: str) -> bool:
         return True
     shorter, longer = sorted((first.parts, second.parts), key=len)
     return longer[-len(shorter) :] == shorter and any(_ABSOLUTE.match(each) for each in (name, other))
-
-
-def match_names(names: Iterable[str], recordings: Iterable[str], source: Path, among: str) -> dict[str, str]:
-    return Recordings(recordings, among).match(names, source)

@@ -1,6 +1,7 @@
 """Checks a folder's audio, and writes the parts of recordings that were cut."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
 from pathlib import Path
 
 import soundfile
@@ -21,12 +22,16 @@ def seconds_of(recording: Recording, durations: dict[str, float]) -> float:
     return min(end, durations[recording.file]) - start
 
 
-def write_part(source: Path, start: float, seconds: float, target: Path) -> None:
-    """Decodes from the beginning, as seeking in a compressed file would shift the labels."""
+def write_parts(source: Path, parts: Mapping[Path, tuple[float, float]]) -> None:
+    """Each target has a start and a length. One pass writes all, as seeking could shift the labels."""
     rate, position = read_header(source).sample_rate, 0
-    first, last = round(start * rate), round((start + seconds) * rate)
-    with soundfile.SoundFile(target, "w", rate, 1, "PCM_24", format="RF64") as file:
+    with ExitStack() as stack:
+        files = [
+            stack.enter_context(soundfile.SoundFile(path, "w", rate, 1, "PCM_24", format="RF64"))
+            for path in parts
+        ]
         for block in stream_audio(source, rate):
-            file.write(block[max(0, first - position) : last - position].clip(-1, 1))
-            if (position := position + len(block)) >= last:
-                break
+            for file, (start, seconds) in zip(files, parts.values(), strict=True):
+                first, last = (max(0, round(each * rate) - position) for each in (start, start + seconds))
+                file.write(block[first:last].clip(-1, 1))
+            position += len(block)

@@ -1,22 +1,24 @@
-"""Holds out whole source recordings, with every class on both sides where the folder allows."""
+"""Divides whole source recordings among folds, evenly by events and by files."""
 
 import math
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from itertools import pairwise
 from pathlib import Path
 
 from mrsed.core.audio import read_header
+from mrsed.core.digests import digest
 from mrsed.corpora.folder.layout import INDEX
-from mrsed.corpora.folder.recording import Event, Kind, Recording
-from mrsed.corpora.synthesis.holdout import choose_held_out, recording_of, stated_recordings
+from mrsed.corpora.folder.recording import Event, Kind, Recording, Side
+from mrsed.corpora.synthesis.holdout import recording_of, stated_recordings
 from mrsed.errors import InputError, some
 
 _FEWEST_NAMED_SOURCES = 3
 _MOST_PARTS, _SHORTEST_PART_SECONDS = 10, 5
+_LARGEST_SHARE_HELD_OUT = 2 / 3  # of all timed events, in one source
 
 
-def _groups(recordings: list[Recording]) -> dict[tuple[Kind, str], set[str]]:
+def _groups(recordings: Iterable[Recording]) -> dict[tuple[Kind, str], set[str]]:
     """The sources of each class, and of no class, among each kind of recording."""
     groups = defaultdict(set)
     for recording in recordings:
@@ -37,25 +39,37 @@ def _sources_by_name(recordings: list[Recording]) -> list[Recording]:
     ]
 
 
-def with_sources(root: Path, recordings: list[Recording], notes: list[str]) -> list[Recording]:
-    """From an index in the folder or its parent for the files that it lists, and otherwise from names."""
-    for table in filter(Path.is_file, (root / INDEX, root.resolve().parent / INDEX)):
+def with_sources(
+    root: Path, recordings: list[Recording], indexes: list[Path], notes: list[str]
+) -> list[Recording]:
+    """From the folder's indexes, or else its parent's, for the files that they list. Otherwise from names."""
+    sources: dict[str, str] = {}
+    for table in indexes or filter(Path.is_file, [root.resolve().parent / INDEX]):
         try:
             stated = stated_recordings(table)
         except InputError as error:
-            if table.parent == root:
+            if indexes:
                 raise InputError(f"{error} (if it is something else, rename it)") from error
             continue
-        sources = {each.file: ids for each in recordings if (ids := stated.get((root / each.file).resolve()))}
-        if torn := [file for file, ids in sources.items() if len(ids) > 1]:
+        found = {each.file: ids for each in recordings if (ids := stated.get((root / each.file).resolve()))}
+        if torn := [file for file, ids in found.items() if len(ids) > 1]:
             raise InputError(f"{table}: gives more than one source_id for {some(torn)}")
-        if sources:
-            notes.append(f"{table} gives the source recording of {len(sources)} of {len(recordings)} files")
-            return [
-                each._replace(source=min(sources.get(each.file, [each.source])))
-                for each in _sources_by_name(recordings)
-            ]
-    return _sources_by_name(recordings)
+        if found or indexes:
+            notes.append(
+                f"{table} gives the source recording of {len(found)} of {len(recordings)} training files"
+            )
+        sources |= {file: source for file, [source] in found.items()}
+    return [
+        each._replace(source=sources.get(each.file, each.source)) for each in _sources_by_name(recordings)
+    ]
+
+
+def _between(events: Iterable[Event], start: float, end: float) -> tuple[Event, ...]:
+    return tuple(
+        Event(max(onset, start) - start, min(offset, end) - start, label)
+        for onset, offset, label in events
+        if onset < end and offset > start
+    )
 
 
 def _parts(root: Path, recording: Recording) -> Iterator[Recording]:
@@ -66,18 +80,15 @@ def _parts(root: Path, recording: Recording) -> Iterator[Recording]:
         yield recording
         return
     for start, end in pairwise([*(seconds * number // count for number in range(count)), math.inf]):
-        events = tuple(
-            Event(round(max(onset, start) - start, 3), round(min(offset, end) - start, 3), label)
-            for onset, offset, label in recording.events
-            if onset < end and offset > start
-        )
-        part = Recording(recording.file, Kind.TIMED, frozenset(e.label for e in events), events, (start, end))
+        events, unsure = (_between(each, start, end) for each in (recording.events, recording.unsure))
+        classes = frozenset(event.label for event in events)
+        part = Recording(recording.file, Kind.TIMED, classes, events, unsure, (start, end))
         yield part._replace(source=part.name)
 
 
 def in_parts_if_too_few(root: Path, recordings: list[Recording]) -> list[Recording]:
     """Where most classes occur in one recording only, stretches of those stand in for whole ones."""
-    groups = _groups([each for each in recordings if each.kind in (Kind.TIMED, Kind.SOUND) and each.classes])
+    groups = _groups(each for each in recordings if each.kind in (Kind.TIMED, Kind.SOUND) and each.classes)
     classes = {name for _, name in groups}
     lone = classes - {name for (_, name), sources in groups.items() if len(sources) > 1}
     if 2 * len(lone) <= len(classes):
@@ -85,18 +96,72 @@ def in_parts_if_too_few(root: Path, recordings: list[Recording]) -> list[Recordi
     return [
         part
         for each in recordings
-        for part in (_parts(root, each) if each.kind == Kind.TIMED and each.classes & lone else [each])
+        # A tag is true of the whole recording, and of no known part of it.
+        for part in (_parts(root, each) if each.events and each.classes & lone and not each.tags else [each])
+    ]
+
+
+def _shares(recordings: list[Recording]) -> dict[str, dict[Hashable, float]]:
+    """Each source's share of each thing that the folds should divide evenly."""
+    amounts: dict[str, Counter[Hashable]] = defaultdict(Counter)
+    for each in recordings:
+        names = [event.label for event in each.events] or each.classes or [""]
+        amounts[each.source].update([each.kind, *((each.kind, name) for name in names)])
+        amounts[each.source].update(["events"] * len(each.events))
+    totals: Counter[Hashable] = Counter()
+    for amount in amounts.values():
+        totals.update(amount)
+    return {source: {key: amount[key] / totals[key] for key in amount} for source, amount in amounts.items()}
+
+
+def _divided(recordings: list[Recording], sizes: Mapping[int, float], seed: int) -> dict[str, int]:
+    """Give each source a fold, the largest sources first, where they fill the folds' `sizes` most evenly.
+
+    No fold gets all sources of a class. A source that can go to none goes to fold 0, which is never held out.
+    """
+    shares = _shares([each for each in recordings if each.kind != Kind.UNLABELLED])
+    memberships = defaultdict(list)
+    for key, sources in (groups := _groups(recordings)).items():
+        for source in sources:
+            memberships[source].append(key)
+    placed, filled = Counter[Hashable](), defaultdict[Hashable, float](float)
+
+    def cost(source: str, fold: int) -> float:
+        return (
+            sum(each * (filled[key, fold] + each / 2) for key, each in shares[source].items()) / sizes[fold]
+        )
+
+    def rank(source: str) -> tuple[int, str]:
+        """Sources of about one size come in the seed's order."""
+        return -math.floor(math.log2(max(shares[source].values()))), digest([seed, source])
+
+    folds = {}
+    for source in sorted(shares, key=rank):
+        allowed = [
+            fold
+            for fold in sizes
+            if all(placed[key, fold] < len(groups[key]) - 1 for key in memberships[source])
+            if shares[source].get("events", 0) <= _LARGEST_SHARE_HELD_OUT
+        ]
+        fold = folds[source] = min(allowed, key=lambda each: cost(source, each), default=0)
+        placed.update((key, fold) for key in memberships[source])
+        for amount, share in shares[source].items():
+            filled[amount, fold] += share
+    return folds
+
+
+def in_folds(recordings: list[Recording], count: int, seed: int) -> list[Recording]:
+    """A fold that gets no class is not worth holding out, and so joins fold 0."""
+    folds = _divided(recordings, dict.fromkeys(range(1, count + 1), 1 / count), seed)
+    useful = {folds[each.source] for each in recordings if each.classes}
+    return [
+        each._replace(fold=fold if (fold := folds.get(each.source, 0)) in useful else 0)
+        for each in recordings
     ]
 
 
 def hold_out(recordings: list[Recording], share: float, seed: int) -> list[Recording]:
-    """Tagged clips are set aside only for the classes that have nothing better to be scored on."""
-    groups = _groups([recording for recording in recordings if recording.kind != Kind.UNLABELLED])
-    timed = {name for kind, name in groups if kind != Kind.TAGGED}
-    wanted = [
-        sources
-        for (kind, name), sources in sorted(groups.items())
-        if kind != Kind.TAGGED or name not in timed
-    ]
-    held = choose_held_out(wanted, share, seed)
-    return [recording._replace(held_out=recording.source in held) for recording in recordings]
+    """Move about `share` to validation. Tags cannot tune a decoder, so they go only with their source."""
+    timed = {each.source for each in recordings if each.kind != Kind.TAGGED}
+    folds = _divided([each for each in recordings if each.source in timed], {0: 1 - share, 1: share}, seed)
+    return [each._replace(side=Side.VALIDATION) if folds.get(each.source) else each for each in recordings]

@@ -1,8 +1,10 @@
 """One file of a user's folder, or a part of one, and what it is taken as."""
 
+from collections.abc import Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
+from mrsed.core.events import UNSURE, Row, unsure
 from mrsed.corpora.settings import Split
 from mrsed.errors import InputError
 
@@ -13,6 +15,12 @@ class Kind(StrEnum):
     TIMED = "recordings with timed labels"
     TAGGED = "clips with tags"
     UNLABELLED = "unlabelled recordings"
+
+
+class Side(StrEnum):
+    TRAINING = "training"
+    VALIDATION = "validation"
+    TEST = "test"
 
 
 class Event(NamedTuple):
@@ -26,23 +34,40 @@ class Recording(NamedTuple):
     kind: Kind
     classes: frozenset[str] = frozenset()
     events: tuple[Event, ...] = ()
+    unsure: tuple[Event, ...] = ()  # what is not annotated, labelled `[unsure]` or `[unsure] Class`
     part: tuple[float, float] | None = None  # the seconds at which it starts and ends within the file
     source: str = ""  # recordings with one source are held out together
-    held_out: bool = False
+    side: Side = Side.TRAINING
+    fold: int = 0  # of the training side; 0 is never held out
 
     @property
     def name(self) -> str:
         return f"{self.file}#t={self.part[0]:g}" if self.part else self.file
 
     @property
-    def split(self) -> Split | None:
-        """Tags cannot tune a decoder, so those held out stay apart from validation."""
-        splits: dict[Kind, tuple[Split, Split | None]] = {
-            Kind.TIMED: ("strong", "validation"),
-            Kind.TAGGED: ("weak", "evaluation"),
-            Kind.UNLABELLED: ("unlabelled", None),
-        }
-        return splits.get(self.kind, (None, None))[self.held_out]
+    def is_held_out(self) -> bool:
+        """Whether a model that has not heard it scores it for validation."""
+        return self.side == Side.VALIDATION or self.fold > 0
+
+    @property
+    def tags(self) -> frozenset[str]:
+        """The classes that it is known to hold, but not when."""
+        return self.classes - {event.label for event in self.events}
+
+    def is_in(self, split: Split) -> bool:
+        """Sounds and backgrounds are in none, since only scenes mixed from them are."""
+        trained, labelled = self.side == Side.TRAINING, self.kind in (Kind.TIMED, Kind.TAGGED)
+        match split:
+            case "strong":
+                return trained and self.kind == Kind.TIMED
+            case "weak":
+                return trained and labelled and (self.kind == Kind.TAGGED or bool(self.tags))
+            case "unlabelled":
+                return trained and self.kind == Kind.UNLABELLED
+            case "validation":
+                return labelled and self.is_held_out
+            case "evaluation":
+                return labelled and self.side == Side.TEST
 
     def events_within(self, seconds: float) -> list[Event]:
         """Cut at the end of the audio, which no event may begin after."""
@@ -53,3 +78,21 @@ class Recording(NamedTuple):
                     f"{event.onset:g} s; times must be seconds from the start of the recording"
                 )
         return [event._replace(offset=min(event.offset, seconds)) for event in self.events]
+
+    def may_hold(self, name: str) -> bool:
+        """Whether the labels leave it open that this class occurs."""
+        return name not in self.classes and any(e.label in (UNSURE, unsure(name)) for e in self.unsure)
+
+    def label_rows(self, split: Split, seconds: float, classes: Sequence[str]) -> list[Row]:
+        """What the manifest says of it in one of its splits."""
+        spans = [e._replace(offset=min(e.offset, seconds)) for e in self.unsure if e.onset < seconds]
+        if split == "weak":
+            tags = [*(sorted(self.classes) or [""]), *map(unsure, filter(self.may_hold, classes))]
+            return [(self.name, None, None, tag) for tag in tags]
+        rows: list[Row] = [(self.name, *event) for event in self.events_within(seconds)]
+        if self.kind == Kind.TAGGED:  # with no times, it must stay out of the scores of events
+            rows, spans = (
+                [(self.name, None, None, tag) for tag in sorted(self.tags)],
+                [Event(0, seconds, UNSURE)],
+            )
+        return (rows or [(self.name, None, None, "")]) + [(self.name, *span) for span in spans]

@@ -20,6 +20,7 @@ class SceneCounts(Settings):
 
     strong: ClipCount = 2000
     validation: ClipCount = 400
+    evaluation: ClipCount = 400
 
 
 class SurveySettings(Settings):
@@ -28,6 +29,7 @@ class SurveySettings(Settings):
     path: str
     validation_share: float
     seed: int
+    folds: int = 0
 
 
 class FolderCorpus(CorpusSettings):
@@ -36,6 +38,8 @@ class FolderCorpus(CorpusSettings):
     title: str = "A folder of sounds, not DESED"
     sample_rate: Annotated[int, Field(ge=LOWEST_SAMPLE_RATE, le=384_000)] = 16_000
     validation_share: Annotated[float, Field(ge=0, lt=1)] = 0.2
+    # With folds, every model holds out its own, and `validation_share` plays no part.
+    folds: Literal[0] | Annotated[int, Field(ge=2, le=100)] = 0
     seed: Annotated[int, Field(ge=0)] = 0
     clips: SceneCounts = SceneCounts()
     scenes: UniformScenes = UniformScenes()
@@ -44,7 +48,7 @@ class FolderCorpus(CorpusSettings):
         return SurveySettings(**self.model_dump(include=set(SurveySettings.model_fields)))
 
     def of_scenes(self, split: Split, soundbank: str) -> SplitSettings:
-        """Validation hears the sounds at their own pitch."""
+        """The scored splits hear the sounds at their own pitch."""
         scenes = (
             self.scenes if split == "strong" else self.scenes.model_copy(update={"pitch_semitones": None})
         )

@@ -1,7 +1,8 @@
 """Lays a folder's isolated sounds and backgrounds out as a soundbank, for synthesis."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -9,29 +10,23 @@ import numpy as np
 from mrsed.core.audio import Samples, read_audio, write_audio
 from mrsed.core.progress import progress
 from mrsed.corpora.folder.audio_files import checked_durations
-from mrsed.corpora.folder.recording import Kind
+from mrsed.corpora.folder.recording import Kind, Side
 from mrsed.corpora.folder.survey import Survey
-from mrsed.corpora.settings import SPLITS, CorpusSettings
+from mrsed.corpora.folder.trimming import sounding_span, without_silence
+from mrsed.corpora.settings import SPLITS, CorpusSettings, Split
 from mrsed.corpora.synthesis.layout import BACKGROUND, FOREGROUND
 from mrsed.corpora.synthesis.soundbank import Sound
 
-_SILENCE_DB = -50  # under a sound's peak
 _NOISES = 16
 _NOISE_BUMPS, _NOISE_BUMP_DB = 12, 5
 
 
-def trimmed(samples: Samples, peak: float) -> Samples:
-    """Without the silence at each end, which would be labelled as the sound."""
-    [loud] = np.nonzero(np.abs(samples) >= peak * 10 ** (_SILENCE_DB / 20))
-    return samples[loud[0] : loud[-1] + 1] if len(loud) else samples[:0]
-
-
-def _pieces(samples: Samples, longest: int) -> Iterator[Samples]:
+def _pieces(samples: Samples, sample_rate: int, longest: int) -> Iterator[Samples]:
     """A scene takes a sound from its start, so all of a long one is heard only if it is cut up."""
     peak = float(np.abs(samples).max()) or 1.0
-    whole = trimmed(samples, peak)
+    whole = samples[sounding_span(samples, sample_rate)]
     for piece in np.array_split(whole, max(1, math.ceil(len(whole) / longest))):
-        if len(sounding := trimmed(piece, peak)):
+        if len(sounding := piece[without_silence(piece, peak)]):
             yield sounding / peak * 0.9
 
 
@@ -46,32 +41,34 @@ def _noise(length: int, random: np.random.RandomState) -> Samples:
     return (0.9 * noise / np.abs(noise).max()).astype(np.float32)
 
 
-def write_soundbank(survey: Survey, audio: CorpusSettings, soundbank: Path) -> list[Sound]:
-    recordings, sounds = survey.ingredients, list[Sound]()
+def write_soundbank(
+    survey: Survey, splits: Sequence[Split], audio: CorpusSettings, soundbank: Path
+) -> list[Sound]:
+    """With all that the scenes of these splits are mixed from."""
+    recordings, sounds = survey.ingredients(*splits), list[Sound]()
     durations = checked_durations(survey.root, recordings)
     rate, clip_samples = audio.sample_rate, round(audio.clip_seconds * audio.sample_rate)
 
-    def add(role: str, folder: str, name: str, seconds: float, held_out: bool) -> Path:
-        sounds.append(Sound(f"{role}/{folder}/{name}", role, folder, seconds, held_out))
+    def add(role: str, folder: str, name: str, seconds: float, held_out: bool, fold: int) -> Path:
+        sounds.append(Sound(f"{role}/{folder}/{name}", role, folder, seconds, held_out, fold))
         (path := soundbank / sounds[-1].path).parent.mkdir(parents=True, exist_ok=True)
         return path
 
     for number, recording in enumerate(progress(recordings, "sounds prepared")):
-        source, held_out = survey.root / recording.file, recording.held_out
+        source, place = survey.root / recording.file, (recording.side == Side.VALIDATION, recording.fold)
         name = f"{number}-{source.stem[:50]}"
         if recording.kind == Kind.BACKGROUND:
-            link = add(BACKGROUND, "given", name + source.suffix, durations[recording.file], held_out)
+            link = add(BACKGROUND, "given", name + source.suffix, durations[recording.file], *place)
             link.symlink_to(source.resolve())
             continue
         [label] = recording.classes
-        for place, piece in enumerate(_pieces(read_audio(source, rate), clip_samples)):
-            path = add(FOREGROUND, label, f"{name}-{place}.wav", len(piece) / rate, held_out)
+        for count, piece in enumerate(_pieces(read_audio(source, rate), rate, clip_samples)):
+            path = add(FOREGROUND, label, f"{name}-{count}.wav", len(piece) / rate, *place)
             write_audio(path, piece, rate, "PCM_24")
-    for split in filter(survey.lacks_backgrounds, SPLITS):
+    for split in splits:
         random = np.random.RandomState(SPLITS.index(split))
-        for number in range(_NOISES):
-            path = add(
-                BACKGROUND, "noise", f"{split}-{number}.wav", clip_samples / rate, split == "validation"
-            )
+        for fold, number in product(sorted(survey.folds_without_backgrounds(split)), range(_NOISES)):
+            name, seconds = f"{split}-{fold}-{number}.wav", clip_samples / rate
+            path = add(BACKGROUND, "noise", name, seconds, split == "validation", fold)
             write_audio(path, _noise(clip_samples, random), rate, "PCM_24")
     return sounds

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from mrsed.corpora.folder.holdout import hold_out, in_parts_if_too_few, with_sources
-from mrsed.corpora.folder.layout import find_recordings
-from mrsed.corpora.folder.recording import Kind, Recording
+from mrsed.corpora.folder.holdout import hold_out, in_folds, in_parts_if_too_few, with_sources
+from mrsed.corpora.folder.layout import classes_of, find_recordings
+from mrsed.corpora.folder.recording import Kind, Recording, Side
 from mrsed.corpora.folder.settings import SurveySettings
 from mrsed.corpora.settings import Split
 from mrsed.corpora.synthesis.settings import locate
@@ -20,28 +20,41 @@ class Survey:
 
     @property
     def classes(self) -> list[str]:
-        return sorted({name for recording in self.recordings for name in recording.classes})
+        return sorted(classes_of(self.recordings))
 
     @property
-    def ingredients(self) -> list[Recording]:
-        """What scenes are mixed from."""
-        return self.of_kind(Kind.SOUND, Kind.BACKGROUND)
+    def folds(self) -> list[int]:
+        return sorted({each.fold for each in self.recordings} - {0})
+
+    def without_test(self) -> "Survey":
+        return Survey(self.root, [each for each in self.recordings if each.side != Side.TEST], self.notes)
 
     def of_kind(self, *kinds: Kind) -> list[Recording]:
         return [recording for recording in self.recordings if recording.kind in kinds]
 
     def of_split(self, split: Split) -> list[Recording]:
-        return [recording for recording in self.recordings if recording.split == split]
+        return [recording for recording in self.recordings if recording.is_in(split)]
+
+    def ingredients(self, *splits: Split) -> list[Recording]:
+        """The sounds and backgrounds that the scenes of these splits are mixed from."""
+        return [
+            each
+            for each in self.of_kind(Kind.SOUND, Kind.BACKGROUND)
+            if ("strong" in splits and each.side == Side.TRAINING)
+            or ("validation" in splits and each.is_held_out)
+            or ("evaluation" in splits and each.side == Side.TEST)
+        ]
 
     def has_scenes(self, split: Split) -> bool:
-        """Whether the split gets clips mixed from isolated sounds."""
-        return any(
-            split == ("validation" if sound.held_out else "strong") for sound in self.of_kind(Kind.SOUND)
-        )
+        return any(each.kind == Kind.SOUND for each in self.ingredients(split))
 
-    def lacks_backgrounds(self, split: Split) -> bool:
-        sides = {background.held_out for background in self.of_kind(Kind.BACKGROUND)}
-        return self.has_scenes(split) and (split == "validation") not in sides
+    def folds_without_backgrounds(self, split: Split) -> set[int]:
+        """Those whose scenes need generated noise. Training draws on all folds at once, as fold 0."""
+        sounds, backgrounds = (
+            {each.fold * (split != "strong") for each in self.ingredients(split) if each.kind == kind}
+            for kind in (Kind.SOUND, Kind.BACKGROUND)
+        )
+        return sounds - backgrounds
 
     def caveats(self) -> list[str]:
         """What a reader of the scores must know."""
@@ -51,20 +64,28 @@ class Survey:
                 f"with too few recordings to hold one out, stretches of {cut} are held out instead, "
                 "so expect lower scores on new recordings"
             )
-        if self.lacks_backgrounds("strong"):
+        if self.folds_without_backgrounds("strong"):
             caveats.append(
                 "there are no backgrounds, so the sounds are mixed with generated noise. For fewer false "
                 "alarms, put recordings of the place without those sounds in background/"
             )
-        elif self.lacks_backgrounds("validation"):
-            caveats.append("no background can be held out, so held-out sounds are mixed with generated noise")
+        elif self.folds_without_backgrounds("validation") or self.folds_without_backgrounds("evaluation"):
+            caveats.append("with too few backgrounds to hold out, some sounds are scored in generated noise")
         return caveats
 
 
 def survey_folder(settings: SurveySettings) -> Survey:
+    """A validation set that the owner gives takes the place of all other holding out."""
     root, notes = locate(settings.path), list[str]()
-    recordings = find_recordings(root, notes)
-    if settings.validation_share:
-        recordings = in_parts_if_too_few(root, with_sources(root, recordings, notes))
-        recordings = hold_out(recordings, settings.validation_share, settings.seed)
-    return Survey(root, recordings, notes)
+    recordings, indexes = find_recordings(root, notes)
+    training = [each for each in recordings if each.side == Side.TRAINING]
+    given = [each for each in recordings if each.side != Side.TRAINING]
+    if any(each.side == Side.VALIDATION and each.classes for each in given):
+        notes.append("the folder has its own validation set, so nothing else is held out")
+    elif settings.folds or settings.validation_share:
+        training = in_parts_if_too_few(root, with_sources(root, training, indexes, notes))
+        if settings.folds:
+            training = in_folds(training, settings.folds, settings.seed)
+        else:
+            training = hold_out(training, settings.validation_share, settings.seed)
+    return Survey(root, training + given, notes)

@@ -7,10 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 import pyloudnorm
-from python_stretch import Signalsmith
 
-from mrsed.core.audio import Samples
-from mrsed.core.excerpts import read_excerpt
+from mrsed.core.audio import Samples, read_excerpt
 from mrsed.corpora.synthesis.scene import read_scene
 from mrsed.errors import InputError
 
@@ -87,6 +85,14 @@ class Renderer:
         return samples
 
     def _shifted(self, samples: Samples, semitones: float, stretch: float) -> Samples:
+        try:
+            from python_stretch import Signalsmith
+        except ModuleNotFoundError as error:
+            raise InputError(
+                "shifting the pitch of a scene needs python-stretch, which has no wheel for Linux on Arm. "
+                "Build it with `pip install python-stretch` and a C++ compiler, or set the corpus's "
+                "scenes.pitch_semitones to null"
+            ) from error
         shifter = Signalsmith.Stretch(0)  # the seed of its phases
         shifter.preset(1, self._rate)
         shifter.setTransposeSemitones(semitones)

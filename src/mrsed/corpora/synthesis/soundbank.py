@@ -1,5 +1,6 @@
 """The checked sounds of a soundbank, and the index file that lists them."""
 
+import logging
 from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -8,11 +9,15 @@ from typing import NamedTuple
 import pandas as pd
 
 from mrsed.core.audio import checked_duration
+from mrsed.core.folders import Listing, skipped_notes
 from mrsed.core.tsv import read_tsv, write_tsv
 from mrsed.corpora.checks import check_all
-from mrsed.corpora.synthesis.layout import BACKGROUND, FOREGROUND, class_folders, sound_files, sounds_under
+from mrsed.corpora.settings import Split
+from mrsed.corpora.synthesis.layout import BACKGROUND, FOREGROUND, class_folders, listed
 from mrsed.corpora.synthesis.scene_labels import class_of
 from mrsed.errors import InputError
+
+log = logging.getLogger(__name__)
 
 
 class Sound(NamedTuple):
@@ -20,20 +25,22 @@ class Sound(NamedTuple):
     role: str
     folder: str
     duration: float
-    held_out: bool = False  # for validation
+    held_out: bool = False  # for validation alone
+    fold: int = 0  # of a sound that some models train on, and the others are scored on
 
     @property
     def label(self) -> str:
         return class_of(self.folder)
 
 
-def _layout_faults(soundbank: Path) -> Iterator[str]:
-    folders = class_folders(soundbank)
+def _layout_faults(soundbank: Path, listing: Listing) -> Iterator[str]:
+    folders, filled = class_folders(soundbank), {folder for file in listing.files for folder in file.parents}
     if not folders:
         yield f"{soundbank / FOREGROUND}: needs a folder of sounds for each class"
     for folder in [*folders, soundbank / BACKGROUND]:
-        if not sounds_under(folder):
+        if folder not in filled:
             yield f"{folder}: {'holds no sounds' if folder.is_dir() else 'no such folder'}"
+    yield from listing.faults
 
 
 def _checked_sound(soundbank: Path, file: Path) -> Sound:
@@ -47,7 +54,10 @@ def _checked_sound(soundbank: Path, file: Path) -> Sound:
 def checked_sounds(soundbank: Path) -> list[Sound]:
     """Decode every sound, and name all that is wrong at once."""
     check, summary = partial(_checked_sound, soundbank), f"the soundbank {soundbank} cannot be used"
-    return list(check_all(sound_files(soundbank), check, summary, _layout_faults(soundbank)).values())
+    listing = listed(soundbank)
+    for note in skipped_notes(listing.skipped):
+        log.info("Note: %s", note)
+    return list(check_all(listing.files, check, summary, _layout_faults(soundbank, listing)).values())
 
 
 def by_class(sounds: Iterable[Sound]) -> dict[str, list[Sound]]:
@@ -61,6 +71,21 @@ def by_class(sounds: Iterable[Sound]) -> dict[str, list[Sound]]:
 
 def backgrounds(sounds: Iterable[Sound]) -> list[Sound]:
     return [sound for sound in sounds if sound.role == BACKGROUND]
+
+
+def pools(sounds: list[Sound], split: Split) -> dict[int, list[Sound]]:
+    """What each fold's scenes are mixed from. A scene holds no sound of another fold."""
+    if split == "validation":
+        sounds = [sound for sound in sounds if sound.held_out or sound.fold]
+    folds = sorted({sound.fold for sound in sounds if sound.role == FOREGROUND})
+    if split == "validation":
+        return {fold: [sound for sound in sounds if sound.fold == fold] for fold in folds}
+    found = {}
+    for fold in [each for each in folds if each] or [0]:
+        found[fold] = [sound for sound in sounds if sound.fold in (0, fold) and not sound.held_out]
+        if not backgrounds(found[fold]):  # all are in other folds, so this one has generated noise
+            found[fold] += [sound for sound in backgrounds(sounds) if sound.fold == fold]
+    return found
 
 
 def write_index(path: Path, sounds: list[Sound]) -> None:

@@ -1,6 +1,7 @@
 """A user's folder becomes a corpus."""
 
 import logging
+from collections import defaultdict
 from pathlib import Path
 
 import pandas as pd
@@ -8,15 +9,13 @@ import pandas as pd
 from mrsed.core.events import label_table, read_labels, write_labels
 from mrsed.core.files import write_json
 from mrsed.core.manifest import clip_table, read_clips, write_clips
-from mrsed.corpora.folder.audio_files import checked_durations, seconds_of, write_part
-from mrsed.corpora.folder.recording import Recording
+from mrsed.corpora.folder.audio_files import checked_durations, seconds_of, write_parts
 from mrsed.corpora.folder.settings import SurveySettings
 from mrsed.corpora.folder.soundbank import write_soundbank
 from mrsed.corpora.folder.survey import survey_folder
 from mrsed.corpora.settings import CorpusSettings, Split
 from mrsed.corpora.synthesis.soundbank import write_index
 from mrsed.errors import InputError
-from mrsed.labels.delimited import Row
 
 log = logging.getLogger(__name__)
 
@@ -29,9 +28,11 @@ def folder_classes(settings: SurveySettings, classes: Path) -> None:
     write_json(classes, survey.classes)
 
 
-def folder_soundbank(settings: SurveySettings, audio: CorpusSettings, soundbank: Path, index: Path) -> None:
-    """Makes a soundbank of the isolated sounds and backgrounds in a user's folder."""
-    if not (sounds := write_soundbank(survey_folder(settings), audio, soundbank)):
+def folder_soundbank(
+    settings: SurveySettings, splits: list[Split], audio: CorpusSettings, soundbank: Path, index: Path
+) -> None:
+    """Makes a soundbank of the isolated sounds and backgrounds that these splits of a user's folder mix."""
+    if not (sounds := write_soundbank(survey_folder(settings), splits, audio, soundbank)):
         raise InputError(f"{settings.path}: has no isolated sounds to mix: set the recipe's batch.mixed to 0")
     write_index(index, sounds)
 
@@ -43,31 +44,32 @@ def folder_clips(
     survey = survey_folder(settings)
     recordings = survey.of_split(split)
     durations, rows = checked_durations(survey.root, recordings), []
-    parts.mkdir(parents=True, exist_ok=True)
+    cuts: dict[Path, dict[Path, tuple[float, float]]] = defaultdict(dict)
     for number, recording in enumerate(recordings):
         path, seconds = survey.root / recording.file, seconds_of(recording, durations)
         if recording.part:
-            write_part(path, recording.part[0], seconds, path := parts / f"{number}.wav")
+            source, path = path, parts / f"{number}.wav"
+            cuts[source][path] = (recording.part[0], seconds)
         rows.append((recording.name, path, seconds))
-    for mixed in map(read_clips, scenes):
-        # A scene goes by its whole path, which none of the user's files has as a name.
-        rows += zip(mixed["path"], mixed["path"], mixed["duration"], strict=True)
-    write_clips(clips, clip_table(rows))
-
-
-def _rows(recording: Recording, seconds: float) -> list[Row]:
-    if recording.events:
-        return [(recording.name, *event) for event in recording.events_within(seconds)]
-    return [(recording.name, None, None, tag) for tag in sorted(recording.classes) or [""]]
+    parts.mkdir(parents=True, exist_ok=True)
+    for source, targets in cuts.items():
+        write_parts(source, targets)
+    own = clip_table(rows).assign(fold=[recording.fold for recording in recordings])
+    # A scene goes by its whole path, which none of the user's files has as a name.
+    mixed = (table.assign(filename=table["path"]) for table in map(read_clips, scenes))
+    write_clips(clips, pd.concat([own, *mixed]).astype({"fold": int}))
 
 
 def folder_labels(
     settings: SurveySettings, split: Split, clips: Path, scenes: list[Path], labels: Path
 ) -> None:
     """Writes the labels of one split of a user's folder, with those of any scenes mixed for it."""
-    seconds = read_clips(clips).set_index("filename")["duration"].to_dict()
-    recordings = survey_folder(settings).of_split(split)
-    tables = [label_table(row for each in recordings for row in _rows(each, seconds[each.name]))]
+    survey, seconds = survey_folder(settings), read_clips(clips).set_index("filename")["duration"].to_dict()
+    classes = survey.classes
+    rows = (
+        row for each in survey.of_split(split) for row in each.label_rows(split, seconds[each.name], classes)
+    )
+    tables = [label_table(rows)]
     for path in scenes:
         mixed = read_labels(path)
         tables.append(mixed.assign(filename=f"{path.parent}/scenes/" + mixed["filename"]))

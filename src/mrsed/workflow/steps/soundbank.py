@@ -65,17 +65,18 @@ def synthesise(
     A split with no clips has no index.
     """
     scenes.mkdir(parents=True, exist_ok=True)
-    clip_rows, label_rows = [], []
+    clip_rows, label_rows, folds = [], [], []
     if settings.clips:
         from mrsed.corpora.synthesis.clips import make_clips  # Scaper takes a second to import
 
         duration = int(settings.clip_seconds * settings.sample_rate) / settings.sample_rate
         made = make_clips(settings, read_index(*index), scenes, threads)
-        for _, (audio, events) in zip(progress(range(settings.clips), "clips"), made, strict=True):
+        for _, (audio, events, fold) in zip(progress(range(settings.clips), "clips"), made, strict=True):
             clip_rows.append((audio.name, audio, duration))
+            folds.append(fold)
             label_rows += _label_rows(settings.split, audio.name, events)
     write_labels(labels, label_table(label_rows))
-    write_clips(clips, clip_table(clip_rows))
+    write_clips(clips, clip_table(clip_rows).assign(fold=folds))
 
 
 def list_sounds(soundbank: str, index: Path, clips: Path, labels: Path) -> None:
@@ -83,4 +84,5 @@ def list_sounds(soundbank: str, index: Path, clips: Path, labels: Path) -> None:
     root, sounds = locate(soundbank), [sound for sound in read_index(index) if not sound.held_out]
     tags = ((each.path, None, None, each.label if each.role == FOREGROUND else "") for each in sounds)
     write_labels(labels, label_table(tags))
-    write_clips(clips, clip_table((each.path, root / each.path, each.duration) for each in sounds))
+    table = clip_table((each.path, root / each.path, each.duration) for each in sounds)
+    write_clips(clips, table.assign(fold=[each.fold for each in sounds]))

@@ -1,0 +1,82 @@
+"""The work of `mrsed train`: from a folder to a config, and from the workflow's results to a detector."""
+
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import yaml
+from snakemake.utils import available_cpu_count, update_config
+
+from mrsed.autotrain.choices import FOLDS, NAME, Options, choose_config
+from mrsed.autotrain.estimate import estimate
+from mrsed.autotrain.findings import examine
+from mrsed.autotrain.held_out import ClassScore, score_events, score_tags
+from mrsed.autotrain.work_folder import WorkFolder
+from mrsed.core.events import read_labels
+from mrsed.core.files import atomic
+from mrsed.core.folders import walk
+from mrsed.core.outputs import check_outputs, own_output
+from mrsed.core.settings import naming
+from mrsed.corpora.folder.settings import FolderCorpus
+from mrsed.corpora.folder.survey import survey_folder
+from mrsed.corpora.settings import SCORED_SPLITS, Split
+from mrsed.labels.reader import is_label_file
+from mrsed.model.gpus import was_given_a_gpu
+from mrsed.workflow.follow import News
+from mrsed.workflow.launch import workflow_folder
+from mrsed.workflow.plan import load_plan
+
+_MOST_THREADS = 16  # a network this small gains nothing from more
+_SYSTEM = f"results/{NAME}/systems/{NAME}/run1"
+DETECTOR = f"{_SYSTEM}/detector.pt"
+
+
+class Outcome(NamedTuple):
+    scores: dict[Split, dict[str, ClassScore]]  # of the splits that the folder has
+    note: str  # why the work folder is still there
+
+
+class Job:
+    def __init__(self, data: Path, model: Path, options: Options, work_dir: Path | None, force: bool) -> None:
+        """Checks the folder and plans the work. It writes nothing."""
+        check_outputs([model], filter(is_label_file, walk(data).files), force)
+        self._model, self._force, self.work = model, force, WorkFolder(work_dir, data, model)
+        with naming(str(data)):
+            root = data.resolve() if data.exists() else data
+            path = str(root).replace("$", "$$")
+            corpus = FolderCorpus(kind="folder", path=path, title=root.name, seed=options.seed, folds=FOLDS)
+        self.findings = examine(survey_folder(corpus.of_survey()))
+
+        self._threads = options.threads or min(available_cpu_count(), _MOST_THREADS)
+        options = options._replace(threads=self._threads, gpu=bool(was_given_a_gpu()))
+        catalogue = yaml.safe_load((workflow_folder() / "config.yaml").read_bytes())
+        self._config = choose_config(self.findings, corpus, load_plan(catalogue), options)
+        update_config(catalogue, self._config)
+        plan = load_plan(catalogue)
+        self.members = [member.model for member in plan.members(NAME)]
+        self.trainings = [plan.training(NAME, member, run=1, replica=1) for member in self.members]
+
+    def estimate(self) -> tuple[str, float]:
+        """The device, and the seconds that the work should take."""
+        return estimate(
+            self.findings, FolderCorpus(**self._config["corpora"][NAME]), self.trainings, self._threads
+        )
+
+    def _scores(self, split: Split) -> dict[str, ClassScore]:
+        """A class is scored by its events, or by clip if it has only tags."""
+        labels = read_labels(self.work.path / f"results/corpora/{NAME}/{split}/labels.tsv")
+        events = read_labels(self.work.path / f"{_SYSTEM}/{split}.events.tsv")
+        return score_tags(self.findings.survey.of_split(split), events) | score_events(labels, events)
+
+    def run(self, hear: Callable[[News], None]) -> Outcome:
+        survey = self.findings.survey
+        splits = [split for split in SCORED_SPLITS if survey.of_split(split) or survey.has_scenes(split)]
+        targets = [DETECTOR]
+        for split in splits:
+            targets += [f"results/corpora/{NAME}/{split}/labels.tsv", f"{_SYSTEM}/{split}.events.tsv"]
+        with self.work.in_use():
+            self.work.build(self._config, targets, self._threads, hear)
+            with own_output(self._model, self._force) as target, atomic(target) as partial:
+                shutil.copyfile(self.work.path / DETECTOR, partial)
+            return Outcome({split: self._scores(split) for split in splits}, self.work.remove_if_own())

@@ -1,1 +1,0 @@
-from mrsed.core.audio import read_excerpt as read_excerpt

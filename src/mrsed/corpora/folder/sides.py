@@ -1,0 +1,75 @@
+"""Which recordings the owner of a folder has set aside for validation or for a test."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import cache
+from pathlib import Path
+
+from mrsed.corpora.folder.recording import Side
+from mrsed.errors import InputError
+from mrsed.labels.columns import ROLES
+from mrsed.labels.names import Recordings, placed
+from mrsed.labels.sheet import find_header, read_text
+
+_WORDS = {
+    Side.TRAINING: r"train(ing)?",
+    Side.VALIDATION: r"val(id(ate|ation)?)?",
+    Side.TEST: r"test(ing)?|eval(uation)?",
+}
+_FILLER = r"(audio|wav|clip|file|sound|recording|data|set|split|list|label|annotation|event|meta(data)?)s?"
+_COLUMNS = {"filename": ROLES["filename"], "side": ("split", "subset", "set", "partition")}
+
+
+@cache
+def side_named(name: str) -> Side | None:
+    """`test`, `Test set` and `audio_test` name a side, but `test flight` does not."""
+    for side, word in _WORDS.items():
+        if re.fullmatch(rf"({_FILLER}[-_ ]?)*({word})([-_ ]?{_FILLER})*", name, re.IGNORECASE):
+            return side
+    return None
+
+
+def side_among(names: Iterable[str]) -> Side | None:
+    """The strictest, since `test/train/` holds tests of trains, and `train/validation/` is validation."""
+    named = set(map(side_named, names))
+    return next((side for side in reversed(Side) if side in named), None)
+
+
+def sides_in_table(table: Path, root: Path, known: Recordings) -> Iterator[tuple[str, Side]]:
+    """From a column such as `split`, or from a bare list of files with a name such as `test_list.txt`."""
+    text = read_text(table)
+    rows = [(line.strip(), table.stem) for line in text.splitlines()] if side_named(table.stem) else []
+    if (sheet := find_header(table, text, _COLUMNS)) and (
+        side_column := sheet.column(_COLUMNS["side"])
+    ) is not None:
+        name_column = sheet.column(_COLUMNS["filename"])
+        rows = (
+            [(cells[name_column], cells[side_column]) for cells in sheet.rows()]
+            if name_column is not None
+            else []
+        )
+    folders = table.parent.relative_to(root).parts
+    for name, word in rows:
+        if (side := side_named(word)) and len(found := known.candidates(placed(name, folders))) == 1:
+            yield found[0], side
+
+
+class StatedSides:
+    """What tables say of each recording's side, by their names or in a column."""
+
+    def __init__(self) -> None:
+        self._stated: dict[str, dict[Side, Path]] = defaultdict(dict)
+
+    def add(self, recording: str, side: Side, table: Path) -> None:
+        self._stated[recording].setdefault(side, table)
+
+    def of(self, recording: str, by_folder: Side | None) -> Side:
+        """A table may set aside a part of `train/`, but takes nothing out of `validation/` or `test/`."""
+        if by_folder in (Side.VALIDATION, Side.TEST):
+            return by_folder
+        stated = self._stated.get(recording, {})
+        if len(stated) > 1:
+            claims = " and ".join(f"for {side} by {table}" for side, table in stated.items())
+            raise InputError(f"{recording}: is listed {claims}; keep it on one side")
+        return next(iter(stated), Side.TRAINING)

@@ -1,0 +1,55 @@
+"""Runs Snakemake for a command that shows its own progress, through the logger plugin `workflow.logger`."""
+
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from mrsed.errors import InputError
+
+CONSOLE = ".snakemake/console.log"  # what Snakemake and its jobs print themselves
+_LINES_SHOWN = 25
+
+
+class News(NamedTuple):
+    """`said` is a line of a job's log, and `failed` has the cause as its text."""
+
+    what: Literal["started", "said", "finished", "failed"]
+    rule: str
+    wildcards: dict[str, str]
+    files: list[str]  # the job's outputs and logs
+    text: str
+
+
+def follow(command: Sequence[str], folder: Path, hear: Callable[[News], None]) -> None:
+    """Run a `snakemake_command` in `folder`. A failure is an `InputError` with its first cause."""
+    _, _, _, *arguments = command
+    (console := folder / CONSOLE).parent.mkdir(parents=True, exist_ok=True)
+    causes, earlier = [], console.stat().st_size if console.exists() else 0
+    with (
+        console.open("ab") as output,
+        subprocess.Popen(
+            [sys.executable, "-m", "mrsed.workflow.logger", *arguments],
+            cwd=folder,
+            # A profile of the user's might send the jobs to a cluster, and their home may be read-only.
+            env={name: value for name, value in os.environ.items() if name != "SNAKEMAKE_PROFILE"}
+            | {"XDG_CACHE_HOME": str(folder.absolute() / ".cache"), "PYTHONUTF8": "1"},
+            stdout=subprocess.PIPE,
+            stderr=output,
+        ) as snakemake,
+    ):
+        assert snakemake.stdout
+        try:
+            for line in snakemake.stdout:
+                hear(news := News(*json.loads(line)))
+                if news.what == "failed":
+                    causes.append(news.text)
+        except KeyboardInterrupt:
+            snakemake.communicate()  # it had the signal too, and is stopping its jobs
+            raise
+    if snakemake.returncode:
+        last = console.read_bytes()[earlier:].decode(errors="replace").splitlines()[-_LINES_SHOWN:]
+        raise InputError(next(filter(None, causes), "\n".join(["the workflow stopped:", *last])))
