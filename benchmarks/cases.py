@@ -1,8 +1,10 @@
 """Each case prepares its data in a folder, and returns mrsed's way and the baseline's."""
 
+import os
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
+from unittest.mock import patch
 
 import h5py
 import librosa
@@ -67,6 +69,12 @@ def train_step(folder, resolution):
     )
 
 
+def train_step_torch(folder):
+    """The baseline is mrsed's own step with the kernels off."""
+    ours = train_step(folder, "BS").ours
+    return Case(ours, patch.dict(os.environ, MRSED_KERNELS="off")(ours))
+
+
 def features(folder):
     clips = noise_clips(folder, 50)
 
@@ -115,6 +123,7 @@ def threshold_sweep(_):
 CASES = {
     **dict.fromkeys(("train_step_fp32", "train_step"), partial(train_step, resolution="BS")),
     **{f"train_step_{name}": partial(train_step, resolution=name) for name in ("T++", "T+", "F+", "F++")},
+    "train_step_torch": train_step_torch,
     "features": features,
     "detect": detect,
     "threshold_sweep": threshold_sweep,

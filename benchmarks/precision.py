@@ -7,6 +7,7 @@ A CPU without bfloat16 computes the same roundings through float32, since PyTorc
 """
 
 import argparse
+import os
 import tempfile
 import time
 from functools import partial
@@ -25,7 +26,6 @@ from mrsed.decoding.decode import BeforeThreshold
 from mrsed.features.cache import FeatureCache
 from mrsed.metrics.matching import match_events
 from mrsed.model import storage
-from mrsed.model.crnn import CRNN
 from mrsed.model.device import Device, best_device, keep_freed_memory
 from mrsed.model.inference import score_recordings
 from mrsed.training.data import TrainingData
@@ -75,7 +75,7 @@ def compare(corpus, resolution, training, device_name):
     network = trained(corpus, resolution, training, exact)
     scores = {"float32": f1(network, exact)}
     # The CPU's own kernels keep to float32, so this takes the layers that a GPU runs.
-    with patch.object(CRNN, "_fits_kernels", lambda *_: False):
+    with patch.dict(os.environ, MRSED_KERNELS="off"):
         scores["float32, scored in bfloat16"] = f1(network, rounded)
         scores["bfloat16"] = f1(trained(corpus, resolution, training, rounded), rounded)
     return scores

@@ -48,8 +48,8 @@ def measure(name: str) -> dict[str, float]:
         if name == "train_gpu":
             return train_gpu(Path(folder))
         ours, baseline, baseline_share = CASES[name](Path(folder))
+        keep_freed_memory()  # as mrsed's programs do, and for the baseline too
         baseline_seconds = best_seconds(baseline) / baseline_share
-        keep_freed_memory()  # as mrsed's programs do; it cannot be undone, so each case has a process
         return {"seconds": best_seconds(ours), "baseline_seconds": baseline_seconds}
 
 
@@ -66,14 +66,14 @@ def main() -> None:
     with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
         for name in options.names or NAMES:
             if name == "train_gpu" and not torch.cuda.is_available():
-                print(f"{name:<16}not measured: PyTorch finds no GPU", file=sys.stderr)
+                print(f"{name:<18}not measured: PyTorch finds no GPU", file=sys.stderr)
                 continue
             work = "train_step_fp32" if name == "train_step" else name
             if work not in measured:
                 measured[work] = pool.submit(measure, work).result()
             results[name] = measured[work]
             ours, baseline = results[name].values()
-            line = f"{name:<16}{ours:#9.4g} s, baseline {baseline:#9.4g} s: {baseline / ours:.1f}x"
+            line = f"{name:<18}{ours:#9.4g} s, baseline {baseline:#9.4g} s: {baseline / ours:.1f}x"
             if work != name:
                 line += f" (the measurement of {work}, as the CPU's kernels never use bfloat16)"
             print(line, file=sys.stderr if options.json else sys.stdout, flush=True)

@@ -1,4 +1,4 @@
-"""The training splits as batches. The order depends only on the seed and the epoch."""
+"""The training splits as batches. They depend only on the seed, the epoch and, for long tags, the network."""
 
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -75,7 +75,9 @@ class TrainingData:
         self.held_out: list[int] = recordings.drop(trained_on.index).tolist()
         kept["strong"] = trained_on.to_numpy()
         self._rows = {split: np.flatnonzero(np.isin(caches[split].recordings, kept[split])) for split in kept}
-        self._rows["strong"] = np.array([row for row in self._rows["strong"] if self._is_annotated(row)], int)
+        self._rows["strong"] = self._rows["strong"][
+            list(map(self._is_annotated, self._rows["strong"].tolist()))
+        ]
         self.tags = Tags(weak_labels, weak, self._rows["weak"], classes)
         for split in self._sizes:
             if not len(self._rows[split]):

@@ -26,7 +26,7 @@ from mrsed.training.tags import Rows
 from mrsed.training.targets import Targets
 
 _PARTS = ("student", "teacher", "optimiser")
-# A training counts as this many steps, so that its length has no bearing on the rounding of any one.
+# Every training counts as this many steps, so that its length does not decide how a step is rounded.
 _STEPS_TO_REPAY_COMPILING = 40
 
 

@@ -50,7 +50,8 @@ class Mixer:
         self._mixing, self._sounds = mixing, sounds
         front_end = self._front_end = sounds.front_end
         names = tags.set_index("filename")["event_label"][sounds.filenames]
-        self._names = np.where(names.index.isin(left_out), None, names.to_numpy())
+        self._names = names.to_numpy(object, copy=True)
+        self._names[names.index.isin(left_out)] = None
         self._backgrounds = np.flatnonzero(self._names == "")
         members = {label: np.flatnonzero(self._names == name) for label, name in enumerate(classes)}
         self._members = [(label, each) for label, each in members.items() if len(each)]
@@ -99,7 +100,7 @@ class Mixer:
             # The nearest band, as interpolating would blur every sound that training hears and no other.
             sound = sound[:, np.interp(moved, self._centres[trusted], bands[trusted]).round().astype(int)]
         corners = random.uniform(-1, 1, random.integers(3, 9)) * mixing.filter_db * (2 * NEPERS_PER_DB)
-        places = bands * ((len(corners) - 1) / max(1, bands[-1]))
+        places = np.arange(len(bands), dtype=np.float64) * ((len(corners) - 1) / max(1, len(bands) - 1))
         sound *= np.exp(filter_curve(corners, np.arange(len(corners), dtype=float), places), dtype=np.float32)
         loudness = sound @ self._loudness_weights
         return sound / loudness[loudness >= loudness.mean() / 10].mean()

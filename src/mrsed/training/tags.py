@@ -31,7 +31,7 @@ class Tags:
         self.of_recordings: Targets = np.array(targets, np.float32).reshape(len(spans), len(classes))
         windows = np.bincount(cache.recordings, minlength=len(spans))
         self._is_shared = (self.of_recordings > 0) & (windows > 1)[:, None]
-        self.candidates = rows[self._is_shared.any(axis=1)[cache.recordings[rows]]]
+        self.candidates = rows[self._is_shared[cache.recordings[rows]].any(axis=1)]
         self._of_rows = self.of_recordings[cache.recordings]
         self._shares = np.zeros(self._of_rows.shape)
         self.share_out(np.zeros((len(self.candidates), len(classes)), np.float32))
