@@ -208,6 +208,11 @@ def test_tables_give_sides_too(tmp_path, texts):
     ]
 
 
+def test_the_labels_of_a_test_do_not_decide_which_folders_are_classes(tmp_path):
+    make(tmp_path, "owl/a.wav", "wren/b.wav", "test/c.wav", **{"test/c__txt": "0.1\t0.2\towl\n"})
+    assert survey(tmp_path).classes == ["owl", "wren"]
+
+
 def test_the_layout_of_urban_sed(tmp_path):
     for side in ("train", "validate", "test"):
         make(

@@ -145,14 +145,13 @@ def find_recordings(root: Path, notes: list[str]) -> tuple[list[Recording], list
         labels.read(path)
     labelled = labels.recordings(classes_of(placed.values()))
     found = _merged(root, placed, labelled)
-    classes, rest = classes_of(found.values()), [file for file in audio if file not in found]
+    sides = {file: labels.sides.of(file, paths.side(file)) for file in audio}
+    classes = classes_of(each for each in found.values() if sides[each.file] == Side.TRAINING)
+    rest = [file for file in audio if file not in found]
     guessed = paths.in_folders_of(classes, rest, labelled) if classes else paths.guessed_sounds(rest)
-    found |= _spelt(guessed, classes, notes)
+    found |= _spelt(guessed, classes_of(found.values()), notes)
     recordings = [
-        found.get(file, Recording(file, Kind.UNLABELLED))._replace(
-            side=labels.sides.of(file, paths.side(file))
-        )
-        for file in audio
+        found.get(file, Recording(file, Kind.UNLABELLED))._replace(side=sides[file]) for file in audio
     ]
     _check_learnable(root, _with_negatives(recordings), notes)
     if unused := [
