@@ -8,7 +8,7 @@ from pydantic import Field, PositiveInt, model_validator
 from mrsed.core.settings import Seconds, Settings
 
 PAPER_TIME_POOLING = (2, 2)
-_USUAL_WINDOW_STEP = FRAMES_PER_SCORE = 4  # which lets score frames of 1, 2 and 4 hops share a feature cache
+_USUAL_WINDOW_STEP = 4  # which lets score frames of 1, 2 and 4 hops share a feature cache
 
 
 def _slaney(hertz: float) -> float:
@@ -71,18 +71,6 @@ class FrontEnd(MelSettings):
     @property
     def step_samples(self) -> int:
         return self.window_step * self.hop
-
-    @property
-    def frames_per_score(self) -> int:
-        return FRAMES_PER_SCORE
-
-    @property
-    def samples_per_score(self) -> int:
-        return self.frames_per_score * self.hop
-
-    @property
-    def score_seconds(self) -> float:
-        return self.samples_per_score / self.sample_rate
 
 
 def require_one_band(mel_pooling: tuple[int, ...], mel_bands: int) -> None:

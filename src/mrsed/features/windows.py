@@ -35,10 +35,6 @@ def window_starts(sample_count: int, front_end: FrontEnd) -> list[int]:
     return [*range(0, last, window_stride(front_end)), last]
 
 
-def first_frames(sample_count: int, front_end: FrontEnd) -> list[int]:
-    return [start // 4 for start in window_starts(sample_count, front_end)]
-
-
 class WindowCutter:
     """Takes a recording block by block, and gives the windows of `window_starts` as they fill."""
 
