@@ -203,6 +203,15 @@ def test_an_ultrasonic_call_is_drawn_in_place_and_slowed_into_hearing():
     assert np.abs(np.fft.rfft(samples)).argmax() / 2 == pytest.approx(4800, abs=2)
 
 
+def test_a_clip_shows_what_is_left_of_a_damaged_recording():
+    soundfile.write("a.flac", tones(10, []), 16000)
+    content = Path("a.flac").read_bytes()
+    Path("a.flac").write_bytes(content[:70_000] + bytes(900) + content[70_900:])
+    assert soundfile.info(io.BytesIO(clips.sound(Path("a.flac"), 0, 10, 16000, 1))).duration == 10
+    with pytest.raises(InputError, match="cannot be read"):
+        clips.picture(Path("gone.flac"), 0, 10, 8000)
+
+
 def test_the_server_answers_only_its_own_page_and_serves_only_its_clips():
     with served(session()) as address, requests.Session() as client:
         client.trust_env = False

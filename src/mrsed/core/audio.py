@@ -198,10 +198,13 @@ def read_audio(path: Path, sample_rate: int) -> Samples:
     return np.concatenate(list(stream_audio(path, sample_rate)))
 
 
+def stream_excerpt(path: Path, start: float, seconds: float, sample_rate: int) -> Iterator[Samples]:
+    return _resampled(_mono(_decoded(path, start, start + seconds), path, start=start), sample_rate)
+
+
 def read_excerpt(path: Path, start: float, seconds: float, sample_rate: int) -> Samples:
     """At a cost that does not grow with the file. It is shorter than asked where the file ends first."""
-    blocks = _mono(_decoded(path, start, start + seconds), path, start=start)
-    return np.concatenate([np.empty(0, np.float32), *_resampled(blocks, sample_rate)])
+    return np.concatenate([np.empty(0, np.float32), *stream_excerpt(path, start, seconds, sample_rate)])
 
 
 def read_header(path: Path) -> Header:

@@ -2,6 +2,7 @@
 
 import io
 import math
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,8 @@ import soundfile
 import soxr
 from PIL import Image
 
-from mrsed.core.audio import read_excerpt
+from mrsed.core.audio import Samples, stream_excerpt
+from mrsed.errors import InputError
 
 _COLUMNS = 1200
 _COLOURS = [(8, 10, 24), (52, 22, 98), (142, 38, 118), (226, 78, 84), (252, 166, 92), (253, 250, 200)]
@@ -22,14 +24,25 @@ _MAX_PLAYED_SECONDS = 120
 _PEAK, _MAX_GAIN = 0.5, 100
 
 
+def _read(path: Path, start: float, seconds: float, rate: int) -> Samples:
+    """Less any constant offset. Damage was reported by the search, so whatever is left is shown."""
+    blocks: list[Samples] = []
+    with suppress(InputError):
+        blocks.extend(stream_excerpt(path, start, seconds, rate))
+    if not any(map(len, blocks)):
+        raise InputError(f"{path}: cannot be read at {start:.1f} s")
+    samples = np.concatenate(blocks)
+    return samples - samples.mean()
+
+
 def picture(path: Path, start: float, seconds: float, top: int) -> bytes:
     """A PNG of the spectrogram from 0 to `top` hertz, whose edges are exactly those of the stretch."""
     count = max(2, round(seconds * 2 * top))
-    samples = read_excerpt(path, start, seconds, 2 * top)[:count]
+    samples = _read(path, start, seconds, 2 * top)[:count]
     # This length blurs time and frequency by about as many pixels.
     length = 1 << max(5, round(math.log2(2 * count) / 2))
     padded = np.zeros(count + length, np.float32)
-    padded[length // 2 :][: len(samples)] = samples - (samples.mean() if len(samples) else 0)
+    padded[length // 2 :][: len(samples)] = samples
     columns = max(_COLUMNS, 2 * count // length)  # no click may fall between two windows
     centres = ((np.arange(columns) + 0.5) * count / columns).astype(int)
     frames = np.lib.stride_tricks.sliding_window_view(padded, length)[centres]
@@ -46,9 +59,8 @@ def picture(path: Path, start: float, seconds: float, top: int) -> bytes:
 
 def sound(path: Path, start: float, seconds: float, rate: int, slowing: int) -> bytes:
     """A WAV file, `slowing` times as long and as low, and loud enough to hear. `rate` is the recording's."""
-    samples = read_excerpt(path, start, min(seconds, _MAX_PLAYED_SECONDS / slowing), rate)
-    if len(samples):
-        samples = soxr.resample(samples - samples.mean(), rate / slowing, _PLAYED_RATE)
+    samples = _read(path, start, min(seconds, _MAX_PLAYED_SECONDS / slowing), rate)
+    samples = soxr.resample(samples, rate / slowing, _PLAYED_RATE)
     gain = _PEAK / np.abs(samples).max(initial=_PEAK / _MAX_GAIN)
     soundfile.write(content := io.BytesIO(), gain * samples, _PLAYED_RATE, "PCM_16", format="wav")
     return content.getvalue()

@@ -2,7 +2,7 @@
 
 import hashlib
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, suppress
 from importlib.metadata import version
 from pathlib import Path
@@ -11,14 +11,13 @@ from typing import NamedTuple
 import numpy as np
 import numpy.typing as npt
 
-from mrsed.core.audio import Samples, read_header
+from mrsed.core.audio import read_header
 from mrsed.core.digests import digest
 from mrsed.core.scores import Scores
 from mrsed.decoding.decode import decoded_scores
 from mrsed.detector.detector import Detector
 from mrsed.detector.interruption import Interruption
 from mrsed.detector.recordings import Recordings, absolute
-from mrsed.detector.scoring import Recording
 from mrsed.errors import InputError
 
 # The label is a place among the detector's classes. The score is the threshold at which it would be lost.
@@ -49,17 +48,9 @@ def _detections(detector: Detector, scores: Scores) -> Iterator[tuple[str, npt.N
         yield name, found[rows]
 
 
-def _search(detector: Detector, recordings: Recordings, damaged: set[str]) -> Iterator[dict[str, Found]]:
-    """A few recordings at a time. `damaged` gains those that could be read only in part."""
-
-    def watched(name: str, blocks: Iterable[Samples]) -> Iterator[Samples]:
-        before = recordings.faults
-        yield from blocks
-        if recordings.faults > before:
-            damaged.add(name)
-
-    sounds = recordings.read(detector.sample_rate, None, Interruption())
-    for group in detector.score(Recording(name, watched(name, blocks)) for name, blocks in sounds):
+def _search(detector: Detector, recordings: Recordings) -> Iterator[dict[str, Found]]:
+    """A few recordings at a time."""
+    for group in detector.score(recordings.read(detector.sample_rate, None, Interruption())):
         parts = [dict(_detections(detector, scores)) for scores in group.scores()]
         found = {}
         for name, seconds in group.durations.items():
@@ -99,13 +90,12 @@ def find_detections(detector: Detector, model: Path, recordings: Recordings, mem
                         absolute(paths[name]), seconds, rate, np.frombuffer(content, DETECTION)
                     )
             recordings.paths = {name: path for name, path in paths.items() if name not in found}
-            damaged: set[str] = set()
-            for group in _search(detector, recordings, damaged):
+            for group in _search(detector, recordings):
                 found |= group
                 rows = (
                     (bytes(path), keys[name], seconds, rate, detections.tobytes())
                     for name, (path, seconds, rate, detections) in group.items()
-                    if name not in damaged
+                    if name not in recordings.damage
                 )
                 with database:
                     database.executemany("REPLACE INTO found VALUES (?, ?, ?, ?, ?)", rows)

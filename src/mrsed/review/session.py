@@ -3,36 +3,24 @@
 A verdict belongs to a span and a class, not to a detection, so it holds for a later detector's too.
 """
 
-import os
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from mrsed.core.events import TIME_DECIMALS
-from mrsed.detector.recordings import absolute
 from mrsed.errors import InputError
 from mrsed.labels.classes import class_key
-from mrsed.labels.names import Recordings
 from mrsed.review.detections import Found
 from mrsed.review.sampling import Estimate, Sample, threshold_for
 from mrsed.review.verdicts import Verdict, VerdictFile
 
 _TALLY_ROW = {True: 0, False: 1, None: 2}
 _MAX_MARKS = 200
-
-
-def _name(path: Path, folder: Path) -> str:
-    """As a label file in that folder names it. Recorders reuse base names, so those would not do."""
-    with suppress(ValueError):  # another drive, on Windows
-        return os.path.relpath(path, folder).replace(os.sep, "/")
-    return path.as_posix()
 
 
 def _speaks_of(verdict: Verdict, onset: float, offset: float) -> bool:
@@ -46,8 +34,7 @@ class Session:
 
     def __init__(self, found: Sequence[Found], thresholds: Mapping[str, float], file: VerdictFile) -> None:
         self.found, self.classes, self.file = found, list(thresholds), file
-        self._folder = absolute(file.path).parent
-        self._paths = [_name(each.path, self._folder) for each in found]
+        self._paths = [file.name_of(each.path) for each in found]
         exact = {name: label for label, name in enumerate(self.classes)}
         alike = {class_key(name): label for name, label in exact.items()}
         self._label_of = cache(lambda name: exact.get(name, alike.get(class_key(name))))
@@ -82,25 +69,11 @@ class Session:
             v.label for v in verdicts if v.label and self._label_of(v.label) is None
         )
         self._names = list(self._paths)
-        recordings = self._recordings_named({each.filename for each in verdicts})
+        recordings = self.file.matched({each.filename for each in verdicts}, self._paths)
         for verdict in verdicts:
             if (recording := recordings.get(verdict.filename)) is not None:
                 self._names[recording] = verdict.filename
                 self._count(recording, verdict, 1)
-
-    def _recordings_named(self, names: set[str]) -> dict[str, int]:
-        """A name that leads nowhere, since the file or the audio has moved, is matched as `train` would."""
-        places = {name: place for place, name in enumerate(self._paths)}
-        named = {name: places[name] for name in names if name in places}
-        if others := sorted(names - named.keys()):
-            known, real = Recordings(places), {each.path.resolve(): at for at, each in enumerate(self.found)}
-            for name in others:
-                if (path := self._folder / name).exists():
-                    if path.resolve() in real:
-                        named[name] = real[path.resolve()]
-                elif len(candidates := known.candidates(name)) == 1:
-                    named[name] = places[candidates[0]]
-        return named
 
     def _count(self, recording: int, verdict: Verdict, change: int) -> None:
         (self._verdicts[recording].append if change > 0 else self._verdicts[recording].remove)(verdict)
@@ -183,7 +156,7 @@ class Session:
         label, onset, offset, score = self.detections[index].tolist()
         recording = self._places[index][0]
         _, seconds, rate, _ = self.found[recording]
-        place = {"recording": recording, "name": self._paths[recording], "seconds": seconds, "rate": rate}
+        place = {"recording": recording, "name": self._names[recording], "seconds": seconds, "rate": rate}
         return place | {
             "id": index,
             "label": self.classes[label],

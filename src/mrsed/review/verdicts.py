@@ -2,9 +2,10 @@
 
 import csv
 import io
+import os
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,8 +16,10 @@ from mrsed.core.events import COLUMNS, TIME_DECIMALS
 from mrsed.core.files import atomic, remove_partials
 from mrsed.core.folders import CHECKSUM_FOLDER
 from mrsed.core.tsv import escape, unescape
+from mrsed.detector.recordings import absolute
 from mrsed.errors import InputError
 from mrsed.labels.delimited import VERDICTS
+from mrsed.labels.names import Recordings
 from mrsed.labels.reader import is_label_file
 from mrsed.labels.sheet import Sheet, find_header, plain_name, read_text
 
@@ -39,7 +42,7 @@ class VerdictFile:
     def __init__(self, path: Path) -> None:
         if path.suffix.lower() not in _DELIMITERS or not is_label_file(path):
             raise InputError(f"{path}: would not be read as labels; choose a name such as verdicts.tsv")
-        self.path, self._text = path, ""
+        self.path, self._folder, self._text = path, absolute(path).parent, ""
         self._stamp: tuple[int, ...] | None = None
         # Where no walk through the user's folders looks.
         self.memo = path.parent / CHECKSUM_FOLDER / f"review-{digest(path.name)}.sqlite"
@@ -56,6 +59,28 @@ class VerdictFile:
         with held:
             remove_partials(self.path)
             yield
+
+    def name_of(self, recording: Path) -> str:
+        """Its path from this file's folder. Recorders reuse base names, so those would not do."""
+        with suppress(ValueError):  # another drive, on Windows
+            return os.path.relpath(recording, self._folder).replace(os.sep, "/")
+        return recording.as_posix()
+
+    def matched(self, names: set[str], recordings: Sequence[str]) -> dict[str, int]:
+        """The place among `recordings`, which are as `name_of` gives them, of each name that has one.
+
+        A name that leads nowhere, since this file or the audio has moved, is matched as `train` would.
+        """
+        places = {name: place for place, name in enumerate(recordings)}
+        found = {name: places[name] for name in names if name in places}
+        if others := sorted(names - found.keys()):
+            known, real = Recordings(places), {(self._folder / name).resolve(): name for name in places}
+            for name in others:
+                path = self._folder / name
+                candidates = [real.get(path.resolve(), "")] if path.exists() else known.candidates(name)
+                if len(candidates) == 1 and candidates[0]:
+                    found[name] = places[candidates[0]]
+        return found
 
     def _current_stamp(self) -> tuple[int, ...]:
         if not self.path.exists():
