@@ -54,8 +54,7 @@ class Job:
         self._config = choose_config(self.findings, corpus, load_plan(catalogue), options)
         update_config(catalogue, self._config)
         plan = load_plan(catalogue)
-        self.members = [member.model for member in plan.members(NAME)]
-        self.trainings = [plan.training(NAME, member, run=1, replica=1) for member in self.members]
+        self.trainings = [plan.training(NAME, each.model, run=1, replica=1) for each in plan.members(NAME)]
 
     def estimate(self) -> tuple[str, float]:
         """The device, and the seconds that the work should take."""

@@ -62,7 +62,7 @@ def train(
     if dry_run:
         return
     try:
-        scores, note = job.run(train_report.Progress(job.members).show)
+        scores, note = job.run(train_report.Progress(len(job.trainings)).show)
     except KeyboardInterrupt:
         typer.echo(f"\nStopped. Repeat the command to carry on from {job.work.path}", err=True)
         raise

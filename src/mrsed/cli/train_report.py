@@ -26,7 +26,6 @@ _STAGES = {
     "folder_synthesise": "Mixing scenes",
     "features": "Computing spectrograms",
     "train": "Training",
-    "predict": "Scoring the audio that each model has not heard",
     "fit_decoder": "Fitting the decoder",
 }
 _NOT_PROGRESS = ("Note: ", "Training code: ")  # the notes were shown before the start
@@ -83,17 +82,19 @@ def planned(trainings: Sequence[Training], device: str, seconds: float) -> str:
 
 
 class Progress:
-    """Names each stage once, with the lines that its jobs log."""
+    """Names each stage once, with the lines that its jobs log. Models are numbered as they start."""
 
-    def __init__(self, members: Sequence[str]) -> None:
-        self._members, self._stages = members, dict(_STAGES)
+    def __init__(self, models: int) -> None:
+        self._models, self._stages = models, dict(_STAGES)
+        self._numbers: dict[str, int] = {}
 
     def show(self, news: News) -> None:
         if news.what == "started" and news.rule in self._stages:
             typer.echo(self._stages.pop(news.rule), err=True)
         elif news.what == "said" and not news.text.startswith(_NOT_PROGRESS):
-            model = news.wildcards.get("model")
-            whose = f"Model {self._members.index(model) + 1} of {len(self._members)}: " if model else ""
+            whose = ""
+            if model := news.wildcards.get("model"):
+                whose = f"Model {self._numbers.setdefault(model, len(self._numbers) + 1)} of {self._models}: "
             typer.echo(f"  {whose}{news.text}", err=True)
 
 
