@@ -27,7 +27,7 @@ _FEATURES = binding.get_host_cpu_features()
 WIDEST_LANES = 16 if _FEATURES.get("avx512f") else 8
 # A kernel takes one array of words: these, then its arguments, then their lengths if it is checked.
 _STARTED, _THREADS, _SCRATCH, _SCRATCH_FLOATS, _SPARE, _STRAYED, _ARGUMENTS = range(7)
-_SPARE_BYTES = 4096  # where a checked kernel's stray reads and writes go
+_spare = ctypes.create_string_buffer(4096)  # where a checked kernel's stray reads and writes go
 
 _compiling = threading.Lock()
 # PyTorch's OpenMP threads spin between its operations, so other threads would fight them for the cores.
@@ -170,9 +170,8 @@ def kernel(body: Callable[..., None]) -> Callable[..., None]:
         values = [each if isinstance(each, int) else each.data_ptr() for each in arguments]
         if checked:
             values += [0 if isinstance(each, int) else each.numel() for each in arguments]
-        spare = (ctypes.c_char * _SPARE_BYTES)()
         words = (ctypes.c_int64 * (_ARGUMENTS + len(values)))(
-            0, threads, scratch.data_ptr(), scratch.shape[1], ctypes.addressof(spare), 0, *values
+            0, threads, scratch.data_ptr(), scratch.shape[1], ctypes.addressof(_spare), 0, *values
         )
         if threads > 1 and _on_threads:
             _on_threads(compiled.run, words, threads, 0)

@@ -50,6 +50,8 @@ def frame_targets(spans: Spans, frames: int, classes: int, encoding: LabelEncodi
     touches has no target.
     """
     spans = spans[(spans[:, 1] > 0) & (spans[:, 0] < frames)]
+    if not len(spans):
+        return np.zeros((frames, classes), np.float32)
     spans = spans[spans[:, 3].argsort()]  # NaN comes last, and so prevails
     # A time that is on a frame's edge must not slip past it by an error of rounding.
     ends = spans[:, :2].round(6)
