@@ -56,7 +56,7 @@ class Survey(NamedTuple):
     def _search(self) -> str:
         """A digest of all that decides the events. Jobs use a copy of the detector, as it may change."""
         search = digest([file_hash(self.model), self.thresholds, self.channel, key_of(SEARCH_STEP)])
-        announce_planned_code(SEARCH_STEP)
+        announce_planned_code(SEARCH_STEP, [])
         if not (about := self.work / SEARCH.format(search=search)).exists():
             from mrsed.detector.detector import Detector
 
