@@ -2,11 +2,12 @@
 
 import itertools
 import json
+import re
 
 import pytest
 
 from mrsed.workflow import code
-from mrsed.workflow.code import code_digest
+from mrsed.workflow.code import code_digest, reached_code
 from mrsed.workflow.versions import VERSIONS
 
 PACKAGE = {
@@ -16,13 +17,17 @@ import numpy as np
 from . import double, options
 from .options import Options
 
-def step(given: Options, notes):
+def step(given: Options, notes, neighbour):
     '''Does it.'''
     from .late import LATE
     if given.rate < 0:
         raise ValueError(f"negative: {given.rate}")
     notes.append(f"the rate is {given.rate} today")
     log.info("Rate %s", given.rate)
+    log.clamp_(min=-5)
+    print("done", file=neighbour)
+    if notes[0] == "all is well":
+        return MeanSquaredError(squared=True), f"{given} {notes} {np}"
     return np.sqrt(double(given.rate)) + options.OFFSET + LATE + given.inner.depth
 
 def neighbour():
@@ -40,22 +45,50 @@ class Options:
 """,
     "late": "LATE = 5\n",
 }
+# A network and its helpers, as loose files.
+USERS_FILES = {
+    "net": """
+from layers import *
+import json, registered
+
+class Net:
+    width: int = 32
+    def build(self):
+        log.info("Building")
+        return Body(**vars(self)), "batch time band -> batch band time"
+""",
+    "layers": "from blocks import Block\nclass Body(Block):\n    depth = 2\n",
+    "blocks": "class Block:\n    gain = 3\n",
+    "registered": "@register\ndef swish(x):\n    return 4 * x\n",
+    "plots": "SIZE = 5\n",
+}
 _numbers = itertools.count()
 
 
 @pytest.fixture
 def digest_after(tmp_path, monkeypatch):
-    def edited(module, old, new):
-        for cached in (code_digest, code._module, code._source):
-            cached.cache_clear()
-        (package := tmp_path / str(next(_numbers)) / "theirs").mkdir(parents=True)
-        assert old in PACKAGE[module]
-        for name, text in (PACKAGE | {module: PACKAGE[module].replace(old, new)}).items():
-            (package / f"{name}.py").write_text(text)
-        monkeypatch.syspath_prepend(package.parent)
-        return code_digest("theirs.step:step")
+    monkeypatch.setattr(code, "_PACKAGE", "ours")
+    monkeypatch.setattr(code, "_WRITE_NOTES", re.compile("ours"))
 
-    return edited
+    def forget():
+        for cached in (code_digest, code._module, code._source, code._located):
+            cached.cache_clear()
+
+    def edited(module, old, new):
+        files, within, root = (
+            (PACKAGE, "ours", "ours.step:step") if module in PACKAGE else (USERS_FILES, "", "net")
+        )
+        top = tmp_path / str(next(_numbers))
+        (top / within).mkdir(parents=True)
+        assert old in files[module]
+        for name, text in (files | {module: files[module].replace(old, new)}).items():
+            (top / within / f"{name}.py").write_text(text)
+        monkeypatch.syspath_prepend(top)
+        forget()
+        return code_digest(root)
+
+    yield edited
+    forget()
 
 
 @pytest.mark.parametrize(
@@ -78,10 +111,29 @@ def digest_after(tmp_path, monkeypatch):
         ("options", "= 0.5", "= 0.6", True),
         ("options", "depth: int = 4", "depth: int = 5", True),
         ("late", "5", "6", True),
+        ("step", "    if given.rate", "    print(notes)\n    if given.rate", False),
+        ("step", "min=-5", "min=-6", True),
+        ("step", '"done"', '"over"', True),
+        ("step", "all is well", "all is lost", True),
+        ("step", "squared=True", "squared=False", True),
+        ("step", "{given} {notes}", "{notes} {given}", True),
+        ("net", "= 32", "= 64", True),
+        ("net", "-> batch band time", "-> band batch time", True),
+        ("layers", "2", "3", True),
+        ("blocks", "3", "4", True),
+        ("registered", "4", "5", True),
+        ("net", "Building", "Making", False),
+        ("plots", "5", "6", False),
     ],
 )
 def test_an_edit_counts_only_if_it_can_change_a_result(digest_after, module, old, new, counts):
     assert (digest_after(module, old, new) != digest_after(module, old, old)) == counts
+
+
+def test_an_edit_to_the_audio_readers_keeps_every_checkpoint():
+    reached = reached_code("mrsed.workflow.steps.models:train")
+    assert "mrsed.training.loop:train" in reached
+    assert "mrsed.core.audio:stream_audio" not in reached
 
 
 def test_the_versions_are_those_of_the_present_code():

@@ -9,7 +9,7 @@ from unittest.mock import Mock
 
 import pytest
 import torch
-from workflows import Folder, small_config
+from workflows import TABLE, Folder, small_config
 
 from mrsed.errors import InputError
 from mrsed.model import gpus
@@ -191,10 +191,8 @@ def test_devices_by_name(cuda):
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a PyTorch that finds no GPU")
-def test_a_run_stops_before_its_first_job_unless_it_leaves_the_gpu_alone(install, tmp_path):
-    folder, target = Folder(tmp_path, small_config()), "results/corpora/small/about.json"
-    assert "Error: the GPU cannot be used" in folder.run(target, succeeds=False)
-    assert not (folder / target).exists()
-    assert re.search(
-        r"Provided resources: .*gpu_mb\D+16000", folder.run(target, "--set-resources", "train:gpu=0")
-    )
+def test_a_run_stops_before_its_first_job_unless_it_trains_nothing(install, tmp_path):
+    folder = Folder.with_sounds(tmp_path, small_config())
+    assert "Error: the GPU cannot be used" in folder.run(TABLE, succeeds=False)
+    assert not (folder / "results").exists()
+    assert re.search(r"Provided resources: .*gpu_mb\D+16000", folder.run("results/corpora/small/about.json"))

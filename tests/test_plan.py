@@ -73,7 +73,8 @@ def test_planning_and_the_steps_after_predict_import_no_torch(module):
 
 
 def swept(sweep):
-    plan = plan_with({"experiments": {"mine": {"corpus": "demo", "recipe": "demo", "sweep": sweep}}})
+    experiments = {"mine": {"corpus": "demo", "recipe": "demo", "sweep": sweep}}
+    plan = plan_with({"experiments": experiments, "models": {"own": {"resolution": "BS", "recipe": "quick"}}})
     return plan, plan.experiments["mine"].ablation_rows()
 
 
@@ -103,11 +104,21 @@ def test_another_value_in_a_sweep_renames_nothing():
     ]
 
 
+def test_a_sweep_may_change_the_decoders_method():
+    plan, rows = swept({"decoder.method": ["median", "events_first"]})
+    assert [plan.decoders[plan.system(each.system).decoder].method for each in rows.values()] == [
+        "median",
+        "events_first",
+    ]
+
+
 @pytest.mark.parametrize(
     ("sweep", "message"),
     [
         ({"learning_rate": [1, 2]}, "learning_rate cannot be swept; use .*recipe.KEY"),
         ({"recipe.epocs": [1, 2]}, "did you mean epochs"),
+        ({"system": ["own"], "recipe.epochs": [1, 2]}, "cannot vary the recipe of own"),
+        ({"system": ["own"], "resolution.hop": [100]}, "cannot vary the resolution of own"),
         ({"recipe.epochs": [1, 1]}, "lists a value twice"),
         ({"seed": list(range(40)), "recipe.epochs": list(range(1, 41))}, "1,600 combinations"),
     ],

@@ -4,7 +4,8 @@ from mrsed.workflow.scheduler import GPU_CHECK, require_working_gpu, retry_preem
 
 
 onstart:
-    require_working_gpu()
+    if "train" in step.unmade:  # each job that needs the GPU checks it too
+        require_working_gpu()
     retry_preempted_jobs(STATE / "bin")
 
 

@@ -2,10 +2,13 @@
 
 It covers what the code does, so it leaves out comments, docstrings, layout, the text of messages, and
 settings that nothing reached reads. Every supported version of Python gives the same digest.
+
+Code from outside mrsed may use any idiom, so each of its files counts whole, with the files that it imports.
 """
 
 import ast
 import re
+import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
@@ -16,12 +19,14 @@ from typing import Any, NamedTuple
 from mrsed.core.digests import digest
 from mrsed.errors import InputError
 
+_PACKAGE = "mrsed"
 # Nothing in these can change a result, and nearly every step uses them.
 _PLUMBING = {f"mrsed.{name}" for name in ("errors", "core.files", "core.progress", "model.gpus")}
-_SPEAKERS = re.compile(r"(.*\.)?(\w*Error|error|warn)|log\.\w+|print")  # whose arguments are only shown
-_NARRATORS = {"progress", "refuse", "naming"}  # whose text arguments are
-_PROSE = re.compile(r"[a-z]{2} [a-z]+ [a-z]{2}", re.IGNORECASE)
-_WRITES_PROSE = "mrsed.results."  # captions are results
+_SPEAKERS = re.compile(r"log(ger|ging)?\.(debug|info|warning|error|exception)|warnings\.warn|print")
+_NARRATORS = {"progress", "refuse", "naming", "Fault"}  # whose text arguments are only shown
+# These modules pass messages around. Anywhere else, prose may be data: a caption, a prompt or a pattern.
+_WRITE_NOTES = re.compile(r"mrsed\.(core|corpora|labels|features\.cache|model\.(device|storage)|workflow)\b")
+_PROSE = re.compile(r"[a-z]{2} [a-z]+ [a-z]{2}|^(not|skipped) ", re.IGNORECASE)
 _ALWAYS = ""  # in place of a name: the statements that run when a module is imported and define nothing
 
 
@@ -34,9 +39,19 @@ class _Piece(NamedTuple):
     fields: tuple[tuple[str, "_Piece"], ...]
 
 
+def _is_foreign(module: str) -> bool:
+    return module.partition(".")[0] != _PACKAGE
+
+
+def _only_speaks(call: ast.Call) -> bool:
+    writes_a_file = any(each.arg == "file" and _dotted(each.value) != "sys.stderr" for each in call.keywords)
+    return bool(_SPEAKERS.fullmatch(_dotted(call.func))) and not writes_a_file
+
+
 class _Reader:
-    def __init__(self, keeps_prose: bool) -> None:
-        self._keeps_prose = keeps_prose
+    def __init__(self, module: str) -> None:
+        self._module = module
+        self._parameters: frozenset[str] = frozenset()  # of the functions around the present node
         self._names: set[str] = set()
         self._words: set[str] = set()
         self._fields: list[tuple[str, _Piece]] = []
@@ -48,32 +63,52 @@ class _Reader:
     def _is_silent(self, node: Any, parent: ast.AST) -> bool:
         """Whether the node adds nothing to its parent's meaning."""
         match node, parent:
-            case ast.Expr(ast.Constant() | ast.Call(ast.Attribute(ast.Name("log")))), _:
+            case ast.Expr(ast.Constant()), _:
                 return True
+            case ast.Expr(ast.Call() as call), _:
+                return _only_speaks(call)
             case ast.Constant(""), ast.JoinedStr():  # which only some versions of Python have
                 return True
-            case ast.AnnAssign(ast.Name(name), value=ast.expr()), ast.ClassDef():
-                self._fields.append((name, _Reader(self._keeps_prose).piece(node)))
+            case ast.AnnAssign(ast.Name(name), value=ast.expr()), ast.ClassDef() if not _is_foreign(
+                self._module
+            ):
+                self._fields.append((name, _Reader(self._module).piece(node)))
                 return True
             case ast.Constant(str()) | ast.JoinedStr(), ast.Call(ast.Name(name)):
-                return name in _NARRATORS
+                return name in _NARRATORS and not _is_foreign(self._module)
         return False
 
-    def _is_message(self, node: ast.Constant | ast.JoinedStr) -> bool:
+    def _is_message(self, node: ast.Constant | ast.JoinedStr, parent: ast.AST | None) -> bool:
+        if isinstance(parent, ast.Compare | ast.Subscript | ast.Attribute | ast.MatchValue):
+            return False
         parts = getattr(node, "values", [node])
         text = "".join(str(part.value) if isinstance(part, ast.Constant) else "some" for part in parts)
-        return not self._keeps_prose and _PROSE.search(text) is not None
+        is_data = "|" in text or not text.replace("some", "").strip()
+        return bool(_WRITE_NOTES.match(self._module) and _PROSE.search(text)) and not is_data
 
-    def _meaning(self, node: Any) -> Any:
+    def _field(self, node: ast.AST, field: str, value: Any) -> Any:
+        outer = self._parameters
+        if isinstance(node, ast.FunctionDef) and field == "body":
+            self._parameters |= {each.arg for each in (*node.args.args, *node.args.kwonlyargs)}
+        if isinstance(value, list):
+            meaning = [self._meaning(each, node) for each in value if not self._is_silent(each, node)]
+        else:
+            meaning = self._meaning(value, node)
+        self._parameters = outer
+        return meaning
+
+    def _meaning(self, node: Any, parent: ast.AST | None = None) -> Any:
         match node:
-            case ast.Constant() | ast.JoinedStr() if self._is_message(node):
+            case ast.Constant() | ast.JoinedStr() if self._is_message(node, parent):
                 return "message"
-            case ast.Call(function) if _SPEAKERS.fullmatch(_dotted(function)):
+            case ast.Call(function) if isinstance(parent, ast.Raise) and _dotted(function).endswith("Error"):
+                return self._meaning(function)
+            case ast.Call(ast.Name("InputError") as function):
                 return self._meaning(function)
             case ast.Assert(test):
                 return ["assert", self._meaning(test)]
             case ast.Name(name):
-                self._names.add(name)
+                self._names |= {name} - self._parameters
             case ast.Attribute(attr=word):
                 self._names.add(_dotted(node))
                 self._words.add(word)
@@ -84,9 +119,7 @@ class _Reader:
             case _:
                 return repr(node)
         parts = {
-            field: [self._meaning(each) for each in value if not self._is_silent(each, node)]
-            if isinstance(value, list)
-            else self._meaning(value)
+            field: self._field(node, field, value)
             for field, value in ast.iter_fields(node)
             if value is not None and value != []  # later versions of Python add empty fields
         }
@@ -124,14 +157,14 @@ class _Module:
             tree = ast.parse(source.read_bytes())
         except SyntaxError as error:
             raise InputError(f"{source}, line {error.lineno}: {error.msg}") from None
-        self._keeps_prose = name.startswith(_WRITES_PROSE)
+        self._name, self._is_package = name, source.stem == "__init__"
         self.imports: dict[str, set[str]] = defaultdict(set)  # what each name may stand for
         for node in _statements(tree):
             if isinstance(node, ast.Import):
                 for each in node.names:
                     self.imports[each.asname or each.name].add(each.name)
             elif isinstance(node, ast.ImportFrom):
-                package = name if source.stem == "__init__" else name.rpartition(".")[0]
+                package = name if self._is_package else name.rpartition(".")[0]
                 origin = resolve_name("." * node.level + (node.module or ""), package)
                 for each in node.names:
                     self.imports[each.asname or each.name].add(f"{origin}.{each.name}")
@@ -142,12 +175,20 @@ class _Module:
         self.pieces = cache(self._pieces)
 
     def _pieces(self, name: str) -> list[_Piece]:
-        return [_Reader(self._keeps_prose).piece(node) for node in self.definitions.get(name, ())]
+        return [_Reader(self._name).piece(node) for node in self.definitions.get(name, ())]
+
+    def implied_by(self, name: str) -> list[str]:
+        """What counts along with that name. A package's own imports only offer names, and are not used."""
+        if not _is_foreign(self._name) or name not in (_ALWAYS, "*"):
+            return [_ALWAYS]
+        return [*self.definitions, *(["*"] if self._is_package and name != "*" else self.imports)]
 
 
 def _defined_by(statement: ast.stmt) -> list[str]:
     match statement:
         case ast.Import() | ast.ImportFrom() | ast.Expr(ast.Constant()) | ast.If(ast.Name("TYPE_CHECKING")):
+            return []
+        case ast.If(ast.Compare(ast.Name("__name__"))):
             return []
         case ast.FunctionDef(name) | ast.ClassDef(name) | ast.AnnAssign(ast.Name(name)):
             return [name]
@@ -165,6 +206,7 @@ def _module(name: str) -> _Module:
     return _Module(name, source)
 
 
+@cache
 def _located(dotted: str) -> tuple[str, str]:
     """The longest start of `a.b.c.d` that is a module, and the name after it."""
     parts = dotted.split(".")
@@ -174,8 +216,18 @@ def _located(dotted: str) -> tuple[str, str]:
     return ".".join(parts[:length]), "".join(parts[length : length + 1])
 
 
+def _is_followed(origin: str, start: str) -> bool:
+    """Within one package, and from a user's file to any other that is not an installed library."""
+    if (top := origin.partition(".")[0]) != start.partition(".")[0]:
+        if not (_is_foreign(start) and _is_foreign(top)) or top in sys.stdlib_module_names:
+            return False
+        source = _source(_located(origin)[0])
+        return bool(source and not {"site-packages", "dist-packages"} & set(source.parts))
+    return _source(_located(origin)[0]) is not None
+
+
 def reached_code(root: str) -> dict[str, list[str]]:
-    """The meaning of each definition that `module:name`, or a whole `module`, reaches in its package."""
+    """The meaning of each definition that `module:name`, or a whole `module`, reaches."""
     start, _, name = root.partition(":")
     pending = [(start, each) for each in ([name] if name else _module(start).definitions)]
     found: dict[str, list[str]] = {}
@@ -192,8 +244,8 @@ def reached_code(root: str) -> dict[str, list[str]]:
     def follow_import(module: str, used: str) -> None:
         for alias in {used, used.rpartition(".")[0]}:
             for origin in _module(module).imports.get(alias, ()):
-                if origin.partition(".")[0] == start.partition(".")[0]:
-                    pending.append(_located(origin + used.removeprefix(alias)))
+                if _is_followed(dotted := origin + used.removeprefix(alias), start):
+                    pending.append(_located(dotted))
                 else:
                     found[origin] = []
 
@@ -202,11 +254,13 @@ def reached_code(root: str) -> dict[str, list[str]]:
         if module not in _PLUMBING and (place := f"{module}:{name}") not in found:
             pieces = _module(module).pieces(name)
             found[place] = [piece.meaning for piece in pieces]
-            pending.append((module, _ALWAYS))
+            pending += [(module, each) for each in _module(module).implied_by(name)]
             follow_import(module, name)
             for piece in pieces:
                 follow(module, piece)
                 unread += [(module, place, *field) for field in piece.fields]
+                if module == root and "model_dump" in piece.words:  # a kind that passes on all its settings
+                    words.update(field for field, _ in piece.fields)
         if not pending:
             for module, place, field, piece in unread:
                 if field in words and f"{place}.{field}" not in found:

@@ -7,6 +7,7 @@ makes it, which include the lineage of that job's inputs. A change therefore rea
 
 import inspect
 import json
+import os
 import re
 import shlex
 import sys
@@ -65,6 +66,7 @@ class Steps:
     def __init__(self, rules: Any, constraints: Mapping[str, str]) -> None:
         self._rules, self._shared = rules, constraints
         self._constraints: dict[str, Mapping[str, str]] = {}
+        self.unmade: set[str] = set()  # the rules of which the targets rest on a missing output
         self._of_file, self._of_job = cache(self._file_lineage), cache(self._job_lineage)
 
     def __call__(
@@ -98,6 +100,8 @@ class Steps:
 
         # Snakemake does not track a param that takes `input` or `output`, so Python may move.
         def command(wildcards: Any, input: Any, output: Any) -> str:
+            if not all(map(os.path.exists, output)):
+                self.unmade.add(rule)
             given = dict(wildcards.items()) | {"code": code(wildcards)}
             given |= {name: _evaluated(value, wildcards) for name, value in values.items()}
             job = {"inputs": _named(input), "outputs": _named(output), "values": given}

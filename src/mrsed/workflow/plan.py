@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, Pos
 
 from mrsed.core.digests import digest
 from mrsed.core.kinds import is_foreign, settings_of_kind
-from mrsed.core.settings import Settings, naming
+from mrsed.core.settings import Settings, departures, naming
 from mrsed.corpora.desed.settings import DesedCorpus
 from mrsed.corpora.folder.settings import FolderCorpus
 from mrsed.corpora.settings import CorpusSettings
@@ -184,11 +184,11 @@ class Plan(Settings):
         return [Member(name, names[: place + 1].count(name)) for place, name in enumerate(names)]
 
     def network_modules(self, experiment: str, model: str) -> list[str]:
-        """Where the code of its network is. One from outside mrsed may build on the CRNN's."""
-        chosen = self.model(model)
+        """Where the code of its network is. One from outside mrsed may build on the default's."""
+        chosen, default = self.model(model), Recipe.model_fields["network"].default
         recipe = self.recipes[chosen.recipe or self.experiments[experiment].recipe]
-        kind = (chosen.network or "crnn") if chosen.file else recipe.network
-        kinds = [kind, "crnn"] if is_foreign(kind) else [kind]
+        kind = (chosen.network or default) if chosen.file else recipe.network
+        kinds = [kind, default] if is_foreign(kind) else [kind]
         return [architecture_class(each).__module__ for each in kinds]
 
     def foreign_kinds(self) -> list[str]:
@@ -233,5 +233,10 @@ def load_plan(config: Mapping[str, Any]) -> Plan:
                 for name, corpus in corpora.items()
             }
         plan = Plan.model_validate(entries)
-        sweeps = any(experiment.sweep for experiment in plan.experiments.values())
-        return Plan.model_validate(with_sweeps(plan.model_dump(serialize_as_any=True))) if sweeps else plan
+        if not any(experiment.sweep for experiment in plan.experiments.values()):
+            return plan
+        # Without the defaults of one method or network, which another would refuse.
+        spelt_out = plan.model_dump(serialize_as_any=True) | {"decoders": departures(plan.decoders)}
+        for name, recipe in plan.recipes.items():
+            spelt_out["recipes"][name]["architecture"] = departures(recipe.architecture)
+        return Plan.model_validate(with_sweeps(spelt_out))

@@ -43,7 +43,8 @@ def in_a_job() -> bool:
 
 
 def is_dry_run() -> bool:
-    return any(re.fullmatch(r"--dry-?run|-[Ffkpt]*n[Ffkpqt]*", argument) for argument in sys.argv)
+    """Snakemake takes any start of `--dry-run`, and `-n` joined to other options, as in `-npc1`."""
+    return any(re.fullmatch(r"--dry(-?r?u?n?)|-[Ffkpt]*n.*", argument) for argument in sys.argv)
 
 
 @plain_errors()

@@ -55,7 +55,7 @@ def _variant(config: Config, catalogue: str, name: str, changes: Mapping[str, An
             inner = inner[part]
         inner[last] = value
     words = "+".join(f"{key.rpartition('.')[2]}-{_text(value)}" for key, value in sorted(changes.items()))
-    variant = re.sub(r"[^\w+-]+", "_", f"{name}+{words}")[:_LONGEST_NAME] + f"+{digest(changes)[:4]}"
+    variant = re.sub(r"[^\w+-]+", "_", f"{name}+{words}")[:_LONGEST_NAME] + f"+{digest(changes)[:8]}"
     config[catalogue][variant] = entry
     return variant
 
@@ -77,6 +77,14 @@ def _system(config: Config, values: Mapping[str, Any]) -> str:
     name = values.get("system", "BS")
     original = config["systems"].get(name) or {"members": [name], "decoder": "paper"}
     changes: dict[str, Any] = {}
+    for member in original["members"]:
+        model = config["models"].get(member, {})
+        if model and _under("resolution.", values):
+            raise InputError(
+                f"config: a sweep cannot vary the resolution of {member}, which is a named model"
+            )
+        if model.get("recipe") and any(key.startswith("recipe") for key in values):
+            raise InputError(f"config: a sweep cannot vary the recipe of {member}, which names its own")
     if settings := _under("resolution.", values):
         changes["members"] = [_variant(config, "resolutions", each, settings) for each in original["members"]]
     if settings := _under("decoder.", values):
@@ -85,7 +93,7 @@ def _system(config: Config, values: Mapping[str, Any]) -> str:
 
 
 def with_sweeps(config: Config) -> Config:
-    """`config` has every key spelt out. Each sweep fills its experiment's `ablation`."""
+    """`config` is a dump of the checked plan. Each sweep fills its experiment's `ablation`."""
     for name, experiment in list(config["experiments"].items()):
         if not (sweep := experiment["sweep"]):
             continue
