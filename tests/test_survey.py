@@ -1,6 +1,5 @@
 import os
 import shutil
-import subprocess
 from contextlib import chdir
 from pathlib import Path
 
@@ -16,6 +15,7 @@ from typer.testing import CliRunner
 from mrsed.cli.main import app
 from mrsed.core.files import read_json
 from mrsed.detector import recordings
+from mrsed.errors import InputError
 from mrsed.survey import planning, store
 from mrsed.survey.clock import NoClock, read_stated, start_time
 from mrsed.survey.search import search_shard
@@ -40,7 +40,7 @@ class Jobs:
 
     def __init__(self, monkeypatch):
         self.read, self.shards_allowed, stream_audio = [], 99, recordings.stream_audio
-        monkeypatch.setattr(subprocess, "call", self.call)
+        monkeypatch.setattr("mrsed.survey.run.follow", self.follow)
         monkeypatch.setattr("mrsed.survey.tables.draw_activity", lambda *given: given[-1].write_text(""))
         monkeypatch.setattr(
             recordings,
@@ -48,9 +48,9 @@ class Jobs:
             lambda path, *rest: self.read.append(path.name) or stream_audio(path, *rest),
         )
 
-    def call(self, command):
+    def follow(self, command, work, hear):
         self.read = []
-        with chdir("out/.mrsed-survey"):
+        with chdir(work):
             plan = store.Plan(*read_json(Path(store.PLAN)))
             for shard in plan.pending[: self.shards_allowed]:
                 paths = (store.SHARD, store.EVENTS, store.SEARCHED)
@@ -58,8 +58,8 @@ class Jobs:
                     plan.search, *(Path(each.format(search=plan.search, shard=shard)) for each in paths)
                 )
             if plan.pending[self.shards_allowed :]:
-                return 1
-            return tabulate(Path(store.SUMMARY))
+                raise InputError("killed")
+            tabulate(Path(store.SUMMARY))
 
 
 @pytest.fixture(autouse=True)
@@ -109,7 +109,7 @@ def test_hours_with_audio_are_counted_and_one_bad_file_stops_nothing(jobs):
     assert [time for (time,) in table("events", "time")] == times
     faulty = [name for name, fault in table("recordings", "filename", "fault") if fault]
     assert faulty == ["wood/20240502_010000.WAV", "wood/gone.wav"]
-    assert "not in counts.tsv: wood/take 1.wav" in result.stderr
+    assert "not in counts.tsv (1): wood/take 1.wav" in result.stderr
     detected = CliRunner().invoke(app, ["detect", "tones.pt", "in"]).stdout.splitlines()
     assert [line.rsplit("\t", 2)[0] for line in Path("out/events.tsv").read_text().splitlines()] == detected
 
@@ -174,7 +174,9 @@ def test_an_edited_table_is_kept_and_any_name_is_searched(jobs):
 def test_snakemake_runs_the_survey_and_draws_its_activity():
     record("pond/20240501_050000.WAV", 2, [(0.5, 1, "low")])
     record("pond/20240503_070000.WAV")
-    assert survey("--", "--cores=1", "--quiet=all").exit_code == 0
+    assert survey("--", "--dry-run", "--workflow-profile", "slurm").exit_code == 0
+    assert not Path("out/counts.tsv").exists()
+    assert "Left to search: 0." in survey().stderr
     assert table("counts", "events") == [[1], [0], [0], [0]]
     red, green, blue, _ = matplotlib.image.imread("out/activity.png").T
     assert ((red > 0.9) & (green > 0.8) & (blue < 0.2)).sum() > 1000  # the busiest hour is yellow

@@ -51,8 +51,9 @@ def _figure(counts: pd.DataFrame, recordings: pd.DataFrame) -> Figure:
                 np.arange(len(days) + 1) - 0.5, range(25), rates, cmap=_COLOURS, norm=scale
             )
         inscribe(panels[0].set_title(""), name, 40)
-        place = {"location": "bottom", "aspect": 40, "pad": 0.06 / len(sites), "fraction": 0.1 / len(sites)}
-        figure.colorbar(image, ax=panels, ticks=MaxNLocator(4), label="events per hour of audio", **place)
+        bar = figure.colorbar(image, ax=panels, location="bottom", aspect=40, pad=0.06 / len(sites))
+        bar.set_label("events per hour of audio")
+        bar.locator = MaxNLocator(4)
     for panel, site in zip(grid[:, 0], sites, strict=True):
         inscribe(label := panel.set_ylabel(""), site, 24)
         label.set_text(f"{label.get_text()}\nhour, {_clock(timed['utc_offset'][timed['site'] == site])}")

@@ -16,7 +16,8 @@ from mrsed.core.outputs import check_outputs
 from mrsed.errors import InputError
 from mrsed.survey.planning import find_recordings, plan_shards
 from mrsed.survey.store import DETECTOR, OUTPUTS, PLAN, SEARCH, SEARCH_STEP, SUMMARY, Plan, Search, Summary
-from mrsed.workflow.launch import snakemake_command
+from mrsed.workflow.follow import News, follow
+from mrsed.workflow.launch import snakemake_command, workflow_folder
 from mrsed.workflow.versions import announce_planned_code, key_of
 
 _WORK = ".mrsed-survey"
@@ -67,25 +68,47 @@ class Survey(NamedTuple):
             write_json(about, Search(list(detector.classes), self.channel, list(self.networks)))
         return search
 
-    def plan(self, say: Callable[[str], None]) -> Plan:
-        search, (recordings, skipped) = self._search(), find_recordings(self.folder)
+    def _plan(self, say: Callable[[str], None]) -> dict[str, int]:
+        """Leaves the plan in the work folder, and returns the size of each shard that is to be searched."""
+        recordings, skipped = find_recordings(self.folder)
         for note in skipped_notes(each for each in skipped if each.why != Why.UNREADABLE):
             say(f"Note: {note}")
         if not recordings:
             raise InputError(f"{self.folder}: holds no audio that can be read")
-        unreadable = {
-            written_name(path.relative_to(self.folder)): f"cannot be read ({cause})"
-            for path, why, cause in skipped
-            if why == Why.UNREADABLE
-        }
-        shard_of, sizes = plan_shards(self.work, search, recordings)
+        shard_of, sizes = plan_shards(self.work, search := self._search(), recordings)
         say(f"Recordings: {len(recordings)}. New or changed: {sum(sizes.values())}. Shards: {len(sizes)}.")
-        places = written_name(Path(self.folder.resolve().name)), os.path.realpath(self.output)
         plan = Plan(
-            search, [*sizes], shard_of, unreadable, *places, self.times_from, self.utc_offset, self.force
+            search=search,
+            pending=list(sizes),
+            shard_of=shard_of,
+            unreadable={
+                written_name(path.relative_to(self.folder)): f"cannot be read ({cause})"
+                for path, why, cause in skipped
+                if why == Why.UNREADABLE
+            },
+            folder_name=written_name(Path(self.folder.resolve().name)),
+            output=os.path.realpath(self.output),
+            times_from=self.times_from,
+            utc_offset=self.utc_offset,
+            force=self.force,
         )
         write_json(self.work / PLAN, plan)
-        return plan
+        return sizes
+
+    def _snakemake(self, arguments: Sequence[str], left: dict[str, int], say: Callable[[str], None]) -> None:
+        """Given `arguments`, Snakemake speaks for itself, and takes their paths from the user's folder."""
+        profile = workflow_folder() / "profiles/default"
+        options = [f"--directory={self.work.absolute()}", "--nolock", f"--workflow-profile={profile}"]
+        command = snakemake_command([*options, *arguments], "workflow/survey.smk")
+
+        def hear(news: News) -> None:
+            if news.what == "finished" and left.pop(news.wildcards.get("shard", ""), 0):
+                say(f"Left to search: {sum(left.values())}.")
+
+        if not arguments:
+            follow(command, self.work, hear)
+        elif subprocess.call(command):
+            raise InputError("Snakemake stopped")
 
     def run(self, arguments: Sequence[str], say: Callable[[str], None]) -> Summary | None:
         """There is no summary if Snakemake's `arguments` kept it from making the tables, as in a dry run."""
@@ -93,11 +116,12 @@ class Survey(NamedTuple):
             raise InputError(f"{self.folder}: is not a folder")
         check_outputs([self.output / name for name in OUTPUTS], [self.model], self.force)
         with _alone(self.work):
-            self.plan(say)
+            sizes = self._plan(say)
             (summary := self.work / SUMMARY).unlink(missing_ok=True)
-            options = [f"--directory={self.work}", "--nolock", "--workflow-profile=profiles/default"]
-            if subprocess.call(snakemake_command([*options, *arguments], "workflow/survey.smk")):
+            try:
+                self._snakemake(arguments, sizes, say)
+            except InputError as error:
                 raise InputError(
-                    f"the survey stopped. Its logs are in {self.work}; repeat the command to carry on"
-                )
+                    f"{error}\nThe logs are in {self.work}. Repeat the command to carry on."
+                ) from None
             return Summary(*read_json(summary)) if summary.exists() else None

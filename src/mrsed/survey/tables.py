@@ -119,17 +119,19 @@ def _notes(recordings: pd.DataFrame, plan: Plan) -> Iterator[str]:
     is_zoned = recordings["utc_offset"].notna()
     is_expected = is_zoned.groupby(recordings["site"]).transform("any") | (plan.utc_offset is not None)
     cases = {
-        "are copies, and are counted once": recordings["copy_of"] != "",
-        "have no clock time, and so are not in counts.tsv": is_counted & ~is_timed,
-        "state no offset from UTC, and keep their own clock": is_timed & ~is_zoned & is_expected,
+        "Recordings that are copies, and are not counted again": recordings["copy_of"] != "",
+        "Recordings that have no clock time, and so are not in counts.tsv": is_counted & ~is_timed,
+        "Recordings that state no offset from UTC, and keep their own clock": is_timed
+        & ~is_zoned
+        & is_expected,
     }
     for what, chosen in cases.items():
         if chosen.any():
-            yield f"{chosen.sum()} recordings {what}: {some(recordings['filename'][chosen])}"
+            yield f"{what} ({chosen.sum()}): {some(recordings['filename'][chosen])}"
 
 
 def tabulate(summary: Path) -> None:
-    plan, found, tables = Plan(*read_json(Path(PLAN))), {}, []
+    plan, found, tables = Plan(*read_json(Path(PLAN))), dict[str, Result](), []
     for shard in dict.fromkeys(plan.shard_of.values()):
         held = read_results(SEARCHED.format(search=plan.search, shard=shard))
         current = {name: each for name, each in held.items() if plan.shard_of.get(name) == shard}
