@@ -16,7 +16,7 @@ from snakemake_executor_plugin_slurm.job_status_query import (
     query_job_status_sacct,
     query_job_status_squeue,
 )
-from workflows import PROJECT, TABLE, Folder, by_rule, jobs_in, pairs, small_config
+from workflows import MODEL, PROJECT, TABLE, Folder, by_rule, jobs_in, pairs, small_config
 
 from mrsed.core.manifest import clip_table, write_clips
 from mrsed.workflow import resources
@@ -96,6 +96,26 @@ def test_a_cluster_job_gets_the_very_plan_of_its_run_whatever_the_config_now_say
     monkeypatch.setattr(sys, "argv", ["snakemake", "--target-jobs", "train:run=1"])
     received = plan_of_run(defaults, small_config(runs=2), "test")
     assert received.model_dump_json() == sent.model_dump_json()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "is_kept"),
+    [
+        (["--forcerun", "train"], True),
+        (["--delete-all-output"], True),
+        (["--apptainer-args", "-n --nv"], True),
+        (["-Fnpc1"], False),
+        (["--dry"], False),
+    ],
+)
+def test_any_run_but_a_dry_one_first_copies_the_models(tmp_path, monkeypatch, arguments, is_kept):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MRSED_PLAN_test", "")
+    monkeypatch.setattr(sys, "argv", ["snakemake", *arguments])
+    (tmp_path / MODEL).mkdir(parents=True)
+    (tmp_path / MODEL / "model.pt").write_text("weights")
+    plan_of_run(PROJECT / "config.yaml", {}, "test")
+    assert [path.read_text() for path in tmp_path.glob(f"{MODEL}/kept/*")] == ["weights"] * is_kept
 
 
 def test_a_config_that_is_not_yaml_is_named_with_its_line(tmp_path, capsys):

@@ -44,7 +44,7 @@ def in_a_job() -> bool:
 
 def is_dry_run() -> bool:
     """Snakemake takes any start of `--dry-run`, and `-n` joined to other options, as in `-npc1`."""
-    return any(re.fullmatch(r"--dry(-?r?u?n?)|-[Ffkpt]*n.*", argument) for argument in sys.argv)
+    return any(re.fullmatch(r"--dry(-?r?u?n?)|-[Ffkpt]*n\S*", argument) for argument in sys.argv)
 
 
 @plain_errors()
