@@ -49,13 +49,13 @@ def random_detector(resolutions, classes=("a", "b", "c"), fusion=None, **setting
 
 
 @torch.no_grad()
-def tone_detector():
-    """Weights set by hand, so that each class of `TONES` follows the level of its band."""
-    model = network(FINE, list(TONES))
+def tone_detector(tones=TONES):
+    """Weights set by hand, so that each of the two `tones` follows the level of its band."""
+    model = network(FINE, list(tones))
     for parameter in model.parameters():
         parameter.zero_()
     front_end = model.settings.front_end
-    bins = [round(hertz / front_end.sample_rate * front_end.fft) for hertz in TONES.values()]
+    bins = [round(hertz / front_end.sample_rate * front_end.fft) for hertz in tones.values()]
     low, high = MelSpectrogram(front_end).filters[bins].argmax(dim=1)
     # Only the two bands pass, as plus and minus (1000 + decibels). Each filter picks one, above 10 dB.
     model.band_mean.fill_(-1000)

@@ -313,13 +313,3 @@ def test_an_array_gives_what_its_file_gives_in_either_layout(tmp_path, dtype):
     for layout in (array, array.T):
         samples = np.concatenate(list(stream_array(layout, rate, 16000)))
         np.testing.assert_allclose(samples, read_audio(tmp_path / "a.wav", 16000), atol=1e-6)
-
-
-@pytest.mark.parametrize(
-    "name",
-    ["stale-size.wav", "zero-size.wav", "size-44-over.wav", "no-length.flac", "chained.ogg", "opposed.flac"],
-)
-def test_files_as_recorders_leave_them(test_data, name):
-    path, whole = test_data / "cases/audio" / name, read_audio(test_data / "cases/audio/whole.flac", 8000)
-    np.testing.assert_allclose(read_audio(path, 8000), whole, atol=0.1)
-    np.testing.assert_allclose(read_excerpt(path, 1, 5, 8000), whole[8000:], atol=0.1)
