@@ -193,11 +193,23 @@ def test_what_counts(reference, estimate, expected):
         ),
         (HEADER + "rec.wav,1,9,Owl", {"n/t.txt": BOX.format(1), "s/t.txt": BOX.format(1)}, "would both be"),
         ({"a.txt": "1\t2\tOwl", "a - Copy.txt": "1\t2\tOwl"}, OWL, "same events twice"),
+        ({"a.txt": "1\t2\tOwl", "Kopie von a.txt": "1\t2\tOwl\n3\t4\tOwl"}, OWL, "same events twice"),
+        ({"t.csv": OWL, "old/t.csv": OWL}, OWL, "same events twice"),
     ],
 )
 def test_recordings_are_not_pooled_or_doubled(reference, estimate, message):
     with pytest.raises(InputError, match=message):
         scores_of(reference, estimate)
+
+
+def test_a_recording_that_the_estimate_never_names_gets_a_note():
+    Path("truth.csv").write_text(OWL + "A.WAV,5,6,Owl\n")
+    assert "never names A.WAV" in run("truth.csv", "found.csv").stderr
+
+
+def test_spellings_that_word_processors_make_are_one_class():
+    scores = scores_of("1\t2\tCetti\u2019s\u200b", "1\t2\tCetti's")
+    assert scores["event_f1_micro"] == 1
 
 
 def test_labels_that_are_all_late_show_in_a_quick_series():

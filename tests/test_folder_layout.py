@@ -53,7 +53,7 @@ def test_a_mix_of_everything(tmp_path):
     ],
 )
 def test_classes_from_folders_or_names(tmp_path, files):
-    make(tmp_path, *files, "unlabelled/d.wav")
+    make(tmp_path, *files, "unlabelled/d.wav", "$RECYCLE.BIN/e.wav")
     kinds = [(Kind.SOUND, "dog"), (Kind.SOUND, "cat"), (Kind.BACKGROUND,), (Kind.UNLABELLED,)]
     assert taken_as(tmp_path) == dict(zip([*files, "unlabelled/d.wav"], kinds, strict=True))
     assert "taken as an isolated sound" in survey(tmp_path).notes[-1]
@@ -91,6 +91,11 @@ def test_other_text_is_named_and_skipped(tmp_path):
         ({"a__txt": "0.1\t0.2\tdog\n", "a__csv": "0.1,0.4,dog\n"}, "both have 'dog'"),
         ({"Annotation__xml": "<Annotation></Annotation>"}, "Annotation.xml.*save the labels"),
         ({"a__txt": "0.1\t0.2\tdog\n", "test__txt": "a.wav\nb.wav\n"}, "none is left to train on"),
+        ({"a__txt": "dog\t0.1\t0.2\n"}, "a.txt: begins with neither"),
+        ({"labels__csv": "Datei,Art\na.wav,dog\n"}, "labels.csv: begins with neither"),
+        ({"meta__csv": "file,primary_label\na.wav,dog\n"}, "meta.csv, line 1: has no event_label"),
+        ({"found__csv": "file,onset,offset,label,confidence\na,0.1,0.2,dog,0.9\n"}, "a detector's guesses"),
+        ({"all__csv": "file,label,split\na,dog,train\nb,cat,holdout\n"}, "'holdout' is not train"),
         ({"a__txt": "0.1\t0.1\tdog\n"}, "points in time"),
         ({"tags__csv": "file,label\na,dog\nb,dog\n"}, "every clip has the same tags"),
     ],
@@ -114,9 +119,18 @@ def test_label_files_find_the_nearest_recording(tmp_path):
     assert list(events(tmp_path).values()) == [(Event(0.1, 0.2, "dog"),), (Event(0.3, 0.4, "cat"),)]
 
 
-def test_the_only_recording_takes_labels_of_any_name_and_a_copy_counts_once(tmp_path):
-    make(tmp_path, "a.wav", Labels__txt="0.1\t0.2\tdog\n", a__csv="0.1,0.2,dog\n0.3,0.4,cat\n")
-    assert events(tmp_path) == {"a.wav": (Event(0.1, 0.2, "dog"), Event(0.3, 0.4, "cat"))}
+def test_the_only_recording_takes_the_only_labels_of_any_name(tmp_path):
+    make(tmp_path, "a.wav", Labels__txt="0.1\t0.2\tdog\n")
+    assert events(tmp_path) == {"a.wav": (Event(0.1, 0.2, "dog"),)}
+    with pytest.raises(InputError, match="matches no recording"):
+        survey(make(tmp_path, b__txt="0.3\t0.4\tcat\n"))
+
+
+def test_a_table_beside_its_recording_may_have_an_old_path(tmp_path):
+    make(
+        tmp_path, "n/a.wav", "s/a.wav", **{"n/a__csv": "path,start,end,label\nE:\\CARD\\a.wav,0.1,0.2,dog\n"}
+    )
+    assert events(tmp_path) == {"n/a.wav": (Event(0.1, 0.2, "dog"),), "s/a.wav": ()}
 
 
 def test_a_class_without_times_is_not_learnt_as_absent(tmp_path):
@@ -173,9 +187,20 @@ def test_times_overrule_a_place_and_a_tag_may_not_contradict_it(tmp_path):
     assert taken_as(tmp_path)["background/b.wav"] == (Kind.TIMED, "owl")
 
 
-def test_two_levels_that_could_each_be_the_classes_are_refused(tmp_path):
-    with pytest.raises(InputError, match="either level"):
-        survey(make(tmp_path, "may/owl/a.wav", "may/wren/b.wav", "june/owl/c.wav"))
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ("may/owl/a.wav may/wren/b.wav june/owl/c.wav", "either level"),
+        ("export/owl/a.wav export/wren/b.wav misc/c.wav", "either level"),
+        (
+            "train/owl/a.wav train/wren/b.wav final_test/fox/c.wav",
+            "final_test: lies beside a training folder",
+        ),
+    ],
+)
+def test_folders_that_can_be_read_in_two_ways_are_refused(tmp_path, files, message):
+    with pytest.raises(InputError, match=message):
+        survey(make(tmp_path, *files.split()))
 
 
 @pytest.mark.parametrize(
@@ -197,6 +222,7 @@ def test_given_sides_at_any_depth_with_a_class_named_train(tmp_path, path):
     [
         {"train__csv": "file,label\na,dog\nb,cat\n", "test_labels__csv": "file,label\nc,dog\n"},
         {"all__csv": "file,label,split\na,dog,train\nb,cat,train\nc,dog,test\n"},
+        {"all__csv": "audio,label,split\na.wav,dog,train\nb.wav,cat,train\nc.wav,dog,test\n"},
         {"all__csv": "file,label\na,dog\nb,cat\nc,dog\n", "testing_list__txt": "c.wav\n"},
     ],
 )

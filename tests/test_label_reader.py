@@ -146,6 +146,8 @@ def test_verdicts_part_events_from_rejected_rows(read):
 def test_soft_labels_on_request(read):
     file = read("0\t1\tcar\t0.25\n1\t2\tcar\t1.0\n", reader=read_label_file)
     assert combine([file], soft=True).labels["certainty"].tolist() == [0.25, 1]
+    file = read("start,end,label,Conf (%)\n0,1,car,25", reader=read_label_file)
+    assert combine([file], soft=True).labels["certainty"].tolist() == [0.25]
 
 
 def test_a_file_with_no_class_is_not_a_class_among_named_ones(read):
@@ -163,6 +165,7 @@ def test_a_file_with_no_class_is_not_a_class_among_named_ones(read):
         ("day.txt", "1\t2\tOwl".encode("utf-16"), True),
         ("day.txt", "1\t2\tOwl".encode("utf-16-le"), True),
         ("notes.txt", "Recorded at dawn.\n2 owls were heard, and a fox.", False),
+        ("log.csv", "site,start,end\nnorth,2024-05-01,2024-05-09", False),
         ("sites.csv", "filename,site,height\na.wav,north,2", False),
     ],
 )
@@ -176,6 +179,7 @@ def test_unreadable_labels_are_told_from_other_files(read, tmp_path, name, conte
 def test_tags_and_names_alone(read):
     tags = [("a.wav", None, None, "Dog"), ("a.wav", None, None, "Cat"), ("b.wav", None, None, "")]
     assert_frame_equal(read("filename\tevent_labels\na.wav\tDog, Cat\nb.wav\n"), label_table(tags))
+    assert_frame_equal(read("file,fold,take,tags\na.wav,2,1,Dog;Cat\nb.wav,1,1"), label_table(tags))
     assert read("filename\tlabel\na.wav\tBee, wasp\n")["event_label"].tolist() == ["Bee, wasp"]
     assert read("filename\nrain, heavy.wav\n")["filename"].tolist() == ["rain, heavy.wav"]
 
@@ -208,7 +212,13 @@ FAULTS = {
     "start,end,call_type\n1,2,hoot": "has no event_label column among",
     RAVEN + "Notes\n1\tW\t1\t2\tOwl": "has no event_label column among .*'Notes'",
     "start,until,label\n1,2,Owl": "has no offset column among",
-    "0.52\t36\n1.04\t38": "could hold offsets or classes",
+    "0.52\t36\n1.04\t38": "could hold times or classes",
+    "a.wav,3\nb.wav,4": "could hold times or classes",
+    "von;bis;Art\n1;2;Owl": "line 1: 'von', 'bis', 'Art' are not known",
+    RAVEN + "Annotation\tCall\n1\tW\t1\t2\t\tOwl": "has no filled event_label column",
+    "start,end,label,Verified\n1,2,Owl,yes\n3,4,Owl,no": "if the column 'Verified' tells true events",
+    "start,end,label,Rejected\n1,2,Owl,\n3,4,Owl,1": "if the column 'Rejected' tells true events",
+    "path,filename,start,end,label\nn,a.wav,1,2,Owl\ns,a.wav,3,4,Owl": "line 3: .* as its path",
     "file,site,start,end,label\na.wav,n,1,2,Owl\na.wav,s,1,2,Owl": "line 3: 'a.wav' has both 'n' and 's'",
     "start,end,label,correct\n1,2,Owl,Fox": "line 2: correct 'Fox' is not yes, no or empty",
     RAVEN + "File Offset (s)\tSpecies\n1\tW\t61\t62\t1\tOwl": "line 2: .*Begin Path",
@@ -262,6 +272,8 @@ def test_a_folder(tmp_path):
     (tmp_path / "site").mkdir()
     for name in ("site/a.txt", "b.Table.1.selections.txt", "._b.txt", "b.wav"):
         (tmp_path / name).write_text("1\t2\tOwl")
+    (tmp_path / "site/a.xlsx").write_text("what a.txt was saved from")
+    (tmp_path / "site/a.jams").write_text(jams({"time": 1.0000004, "duration": 1, "value": "Owl"}))
     assert read_user_labels(tmp_path)["filename"].tolist() == ["b", "site/a"]
     (tmp_path / "site/a.jams").write_text(jams({"time": 1.1, "duration": 1, "value": "Owl"}))
     with pytest.raises(InputError, match="same events twice"):

@@ -9,6 +9,15 @@ from typing import NamedTuple
 from mrsed.errors import some
 
 CHECKSUM_FOLDER = ".mrsed-checksums"  # of `core.outputs`; it holds nothing of the user's
+# What macOS, Windows and file servers hide from their users. Deleted recordings lie in some.
+_SYSTEM_FOLDERS = {
+    "__MACOSX",
+    "$RECYCLE.BIN",
+    "$Recycle.Bin",
+    "System Volume Information",
+    "@eaDir",
+    "#recycle",
+}
 
 
 class Why(StrEnum):
@@ -35,7 +44,7 @@ class Listing(NamedTuple):
 
 
 def is_visible(name: str) -> bool:
-    return not name.startswith(".") and name != "__MACOSX"
+    return not name.startswith(".") and name not in _SYSTEM_FOLDERS
 
 
 def walk(folder: Path, keep: Callable[["os.DirEntry[str]"], bool] = lambda entry: True) -> Listing:

@@ -8,7 +8,8 @@ from collections.abc import Iterable
 from mrsed.errors import some
 
 # Between digits a separator counts, since 1-12 is not 11-2.
-_IGNORED = re.compile(r'"|\.$|(?<!\d)[-_\s]|[-_\s](?!\d)')
+_IGNORED = re.compile(r'["\u200b-\u200f\ufeff]|\.$|(?<!\d)[-_\s]|[-_\s](?!\d)')
+_STRAIGHT_QUOTES = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
 _LONGEST_CODE = 2
 
 
@@ -17,7 +18,7 @@ def class_key(name: str) -> str:
 
     Codes of one or two letters must agree exactly, since the syllables `a` and `A` are two classes.
     """
-    letters = unicodedata.normalize("NFKC", name).strip('"')
+    letters = unicodedata.normalize("NFKC", name).translate(_STRAIGHT_QUOTES).strip('"')
     key = _IGNORED.sub("", letters)
     return key.casefold() if len(key) > _LONGEST_CODE else letters
 

@@ -1,8 +1,9 @@
 """Which column of a table of labels is which."""
 
 import re
+from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, pairwise
 
 from mrsed.core.audio import AUDIO_SUFFIXES
 from mrsed.errors import InputError
@@ -17,13 +18,13 @@ _NAMES = {
     " | begin path, notated path | begin file, in file, sound file, sound files, source file, wav, fname",
     "folder": "folder, directory",
     "parent_folder": "indir",
-    "onset": "onset, event onset, onset time, start, start time, begin, begin time",
-    "offset": "offset, event offset, offset time, end, end time, stop, stop time",
+    "onset": "onset, event onset, onset time, start, start time, begin, begin time | starttime",
+    "offset": "offset, event offset, offset time, end, end time, stop, stop time | endtime",
     "duration": "duration, length",
     "file_offset": "file offset",
     "event_label": "event label, label, class, event, tag, category, annotation, species, common name, "
     f"{', '.join(LISTS_OF_TAGS)} | class name, scientific name | species code",
-    "certainty": "certainty | confidence | probability, prob, score",
+    "certainty": "certainty | confidence | conf, confidence score, probability, prob, score",
     "verdict": "verdict, valid, correct",
     "selection": "selection",
 }
@@ -32,7 +33,15 @@ ROLES = {
     role: tuple(name for tier in _TIERS[role] for name in tier)
     for role in ("filename", "onset", "offset", "duration", "event_label")
 }
-_PLACE = re.compile(r"(site|location|station|deployment|recorder|device)( id| name)?|annotation number")
+_PLACE = re.compile(
+    r"(site|location|station|plot|deployment|recorder|device|aru)( (id|name|code|no|number))?"
+    r"|(sub ?)?(dir|folder)|(file ?)?path|date|annotation number"
+)
+_JUDGEMENT = re.compile(
+    r"\b(verif|valid|confirm|(in)?correct|accept|reject|keep|presen|status|decision|[tf]p\b)"
+)
+_DATE = re.compile(r"\d{4}[-/.]\w+[-/.]\d|\d[-/.]\w+[-/.]\d{4}")
+_TIMING = re.compile("start|begin|onset")
 _REMARKS = re.compile(r"notes?|comments?|remarks?")
 # Columns that are known to hold neither a recording, a class nor a time.
 _BESIDE_THE_POINT = re.compile(
@@ -48,7 +57,7 @@ def is_recording(cell: str) -> bool:
 
 
 class Columns:
-    """`roles` has the position of each column that is read. The other lists are of columns that are not."""
+    """`roles` has the position of each column that is read."""
 
     def __init__(self, sheet: Sheet) -> None:
         self._sheet = sheet
@@ -63,35 +72,37 @@ class Columns:
         self.is_das = self.has("name") and any(_DAS_ONSET.fullmatch(cell) for cell in sheet.header)
         if self.is_das:  # elsewhere a name may as well be a recording's
             self.roles.setdefault("event_label", self._titles.index("name"))
-        try:
-            sample = list(islice(replace(sheet).rows(), _SAMPLED_ROWS))
-        except InputError:
-            self._require_labels()
-            raise
-        self._values = [{cells[i] for cells in sample} - {""} for i in range(len(self._titles))]
+        self._sample: list[list[str]] = []
+        with suppress(InputError):  # which reading the rows names again, if they are labels
+            self._sample.extend(islice(replace(sheet).rows(), _SAMPLED_ROWS))
+        self._values = [{cells[i] for cells in self._sample} - {""} for i in range(len(self._titles))]
         self._find_by_content()
-        self._require_labels()
-        unread = [
-            i
-            for i in range(len(self._titles))
-            if i not in self.roles.values() and self._is_in_doubt(i, len(sample))
+        self._path = [self.roles[role] for role in ("parent_folder", "folder") if role in self.roles]
+        self._unread = [i for i in range(len(self._titles)) if self._is_in_doubt(i)]
+        # Unread columns that may tell recordings of one name apart, or true rows from false ones.
+        self.places = [i for i in self._unread if _PLACE.fullmatch(self._titles[i])]
+        self.judgements = [i for i in self._unread if _JUDGEMENT.search(self._titles[i])]
+        # Those of names or whole numbers, which may stand for recordings or classes.
+        self._names = [
+            i for i in self._unread if not any(is_time(c) and not c.isdecimal() for c in self._values[i])
         ]
-        self.places = [i for i in unread if _PLACE.fullmatch(self._titles[i])]
-        self._times = [i for i in unread if self._values[i] and all(map(is_time, self._values[i]))]
-        # Names and whole numbers, which may stand for recordings or classes.
-        names = [i for i in unread if not any(is_time(c) and not c.isdecimal() for c in self._values[i])]
-        self._require_times_and_class([i for i in names if self._values[i]])
-        self.categories = [i for i in names if not _REMARKS.fullmatch(self._titles[i])]
+        self.categories = [i for i in self._names if not _REMARKS.fullmatch(self._titles[i])]
+
+    def with_folders(self, name: str, cells: list[str]) -> str:
+        """A row's file name, after any folders that other columns give it."""
+        if not self._path or "/" in name or "\\" in name:
+            return name
+        return "/".join([*filter(None, (cells[index] for index in self._path)), name])
 
     def has(self, *titles: str) -> bool:
         return set(titles) <= set(self._titles)
 
-    def _is_in_doubt(self, index: int, rows: int) -> bool:
-        title, values = self._titles[index], self._values[index]
+    def _is_in_doubt(self, index: int) -> bool:
+        title, values, rows = self._titles[index], self._values[index], len(self._sample)
         numbers_rows = (
             title in ("", "index", "unnamed 0") and len(values) == rows and all(map(str.isdecimal, values))
         )
-        return not (numbers_rows or _BESIDE_THE_POINT.fullmatch(title))
+        return not (index in self.roles.values() or numbers_rows or _BESIDE_THE_POINT.fullmatch(title))
 
     def _find_by_content(self) -> None:
         """Under whatever title, a column of recordings' names is the column of file names."""
@@ -108,31 +119,48 @@ class Columns:
             if all(map(is_number, self._values[index])):  # 05:30:00 is more likely the time of day
                 self.roles["onset"] = index
 
-    def _require_labels(self) -> None:
-        roles = self.roles.keys()
-        if roles >= {"filename", "event_label"} or roles & {"onset", "offset"} or self._titles[1:] == []:
-            return
-        has_times = any(re.search("start|begin|onset", title) for title in self._titles)
-        missing = "event_label" if "filename" in roles and not has_times else "onset"
-        raise (InputError if has_times else NotLabelsError)(str(self._lacks(missing)))
+    def _filled(self, role: str) -> set[str]:
+        return self._values[self.roles[role]] if role in self.roles else set()
 
-    def _lacks(self, role: str) -> InputError:
-        return self._sheet.error(
-            f"has no {role} column among {', '.join(map(repr, self._sheet.header))}; {RENAME}"
-        )
+    def _lacks(self, role: str, kind: type[InputError] = InputError) -> InputError:
+        titles = ", ".join(map(repr, self._sheet.header))
+        return kind(str(self._sheet.error(f"has no {role} column among {titles}; {RENAME}")))
 
-    def _require_times_and_class(self, names: list[int]) -> None:
+    def require_labels(self) -> None:
         """A table may lack offsets or classes, but only if no unread column could hold them."""
-        roles, times = self.roles.keys(), self._times
+        roles = self.roles.keys()
+        times = [i for i in self._unread if self._values[i] and all(map(is_time, self._values[i]))]
+        starts = [i for i in times if _TIMING.search(self._titles[i])]
+        onsets = self._filled("onset")
+        if "event_label" not in roles and onsets and all(map(_DATE.search, onsets)):
+            raise self._lacks("event_label", NotLabelsError)
         if "onset" not in roles:
             if "offset" in roles or "filename" not in roles:
-                raise self._lacks("onset")
-            timed = [i for i in times if re.search("start|begin|onset", self._titles[i])]
-            if timed or len(times) > 1:
-                titles = " and ".join(repr(self._sheet.header[i]) for i in times[:2])
-                raise self._sheet.error(f"if {titles} are times, {RENAME}; if they are not, remove them")
+                is_timed = "offset" in roles or any(map(_TIMING.search, self._titles))
+                raise self._lacks("onset", InputError if is_timed else NotLabelsError)
+            if starts or "event_label" in roles:
+                self._require_no_spans(times, starts)
+            elif self._titles[1:]:
+                raise self._lacks("event_label", NotLabelsError)
         elif times and not roles & {"offset", "duration"}:
             raise self._lacks("offset")
-        known = ("annotation number", *ROLES["filename"])
-        if "event_label" not in roles and any(self._titles[i] not in known for i in names):
-            raise self._lacks("event_label")
+        elif onsets and not self._filled("event_label"):
+            known = ("annotation number", *ROLES["filename"])
+            if any(self._values[i] and self._titles[i] not in known for i in self._names):
+                raise self._lacks("event_label" if "event_label" not in roles else "filled event_label")
+
+    def _require_no_spans(self, times: list[int], starts: list[int]) -> None:
+        """Tags may have any numbers beside them, unless those could be an onset and an offset."""
+        spans = (
+            [i, j]
+            for i, j in pairwise(times)
+            if j == i + 1 and all(_size(cells[i]) <= _size(cells[j]) for cells in self._sample)
+        )
+        if doubtful := next(spans, starts):
+            titles = " and ".join(repr(self._sheet.header[i]) for i in doubtful)
+            raise self._sheet.error(f"if {titles} are times, {RENAME}; if they are not, remove them")
+
+
+def _size(cell: str) -> float:
+    """Clock times and empty cells compare as equal."""
+    return float(cell.replace(",", ".")) if is_number(cell) else 0

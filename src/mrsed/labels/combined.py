@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
 from mrsed.core.events import UNSURE, Labels, Row, label_table, unsure
+from mrsed.core.folders import Skipped, skipped_notes
 from mrsed.errors import InputError, some
 from mrsed.labels.classes import class_spellings
 from mrsed.labels.label_file import LabelFile
@@ -14,6 +15,7 @@ from mrsed.labels.label_file import LabelFile
 REVIEWED = "[reviewed]"
 ONLY_CLASS = "event"  # of labels that name no class at all
 _LEAST_HARD_CERTAINTY = 0.5
+_ROUNDING_SECONDS = 1e-3
 
 _Span: TypeAlias = tuple[float, float]
 
@@ -33,6 +35,7 @@ def combine(files: Sequence[LabelFile], classes: Iterable[str] = (), *, soft: bo
     """
     classes = list(classes)
     notes = [f"{file.path}: {note}" for file in files for note in file.notes]
+    files = _without_twins(files, notes)
     names = _class_names(files, classes, notes)
     has_classes = bool(classes) or any(_split(name)[1] for name in names)
     source: dict[Row, int] = {}
@@ -85,6 +88,32 @@ def require_hard(file: LabelFile) -> None:
             f"{file.path}: its column {file.certainty_column!r} goes down to {least:g}, so these are "
             "soft labels; keep only the rows that are true events, and remove that column"
         )
+
+
+def _agree(first: LabelFile, second: LabelFile) -> bool:
+    """Whether they have the same events, as a JAMS file and the text file made from it do."""
+    ours, theirs = (
+        sorted((label, onset or 0, offset or 0, sure) for _, onset, offset, label, sure in file.entries)
+        for file in (first, second)
+    )
+    return len(ours) == len(theirs) and all(
+        a[0] == b[0] and all(abs(x - y) <= _ROUNDING_SECONDS for x, y in zip(a[1:], b[1:], strict=True))
+        for a, b in zip(ours, theirs, strict=True)
+    )
+
+
+def _without_twins(files: Sequence[LabelFile], notes: list[str]) -> list[LabelFile]:
+    earlier: dict[str, LabelFile] = {}
+    kept, twins = [], []
+    for file in files:
+        names = [] if file.has_verdicts or len(files) == 1 else file.recordings()
+        first = earlier.setdefault(names[0], file) if len(names) == 1 else file
+        if first is not file and _agree(first, file):
+            twins.append(Skipped(file.path, "the same labels as another file's"))
+        else:
+            kept.append(file)
+    notes += skipped_notes(twins)
+    return kept
 
 
 def _split(label: str) -> tuple[str, str]:

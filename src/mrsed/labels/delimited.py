@@ -6,18 +6,15 @@ from pathlib import Path
 
 from mrsed.core.events import COLUMNS
 from mrsed.core.tsv import unescape
-from mrsed.labels.columns import LISTS_OF_TAGS, RENAME, Columns
+from mrsed.errors import InputError
+from mrsed.labels.columns import LISTS_OF_TAGS, Columns
 from mrsed.labels.headers import find_sheet
 from mrsed.labels.label_file import Entry, LabelFile
 from mrsed.labels.sheet import Sheet, is_number, plain_name
 
 VERDICTS = {
-    **dict.fromkeys(
-        ("yes", "y", "true", "t", "1", "1.0", "correct", "valid", "ok", "accept", "accepted"), True
-    ),
-    **dict.fromkeys(
-        ("no", "n", "false", "f", "0", "0.0", "incorrect", "invalid", "wrong", "reject", "rejected"), False
-    ),
+    **dict.fromkeys("yes y true t 1 1.0 correct valid ok accept accepted tp pos".split(), True),  # noqa: SIM905
+    **dict.fromkeys("no n false f 0 0.0 incorrect invalid wrong reject rejected fp neg".split(), False),  # noqa: SIM905
     **dict.fromkeys(("", "?", "na", "nan", "unsure", "maybe", "skip"), None),
 }
 # An extension and then a number: a whole row in one cell.
@@ -41,9 +38,10 @@ class _Table:
     def __init__(self, sheet: Sheet, recording: str) -> None:
         self._sheet, self._recording = sheet, recording
         self._columns = columns = Columns(sheet)
+        columns.require_labels()
         self._roles = roles = columns.roles
         self._titles = {role: plain_name(sheet.header[index]) for role, index in roles.items()}
-        self._path = [roles[role] for role in ("parent_folder", "folder") if role in roles]
+        self._full_certainty = 100 if "certainty" in roles and "%" in sheet.header[roles["certainty"]] else 1
         self._name = cache(self._checked_name)
         self._notes: list[str] = []
         self._seen: dict[tuple[int, str], str] = {}
@@ -60,12 +58,15 @@ class _Table:
         # Raven has columns of its own for a table of several recordings.
         watched = [] if roles.keys() & {"filename", "selection"} else self._columns.categories
         varied = ""
+        judged: dict[int, set[str]] = {i: set() for i in self._columns.judgements if "verdict" not in roles}
         for cells in sheet.rows():
             if cells[0] == "\\" and "filename" not in roles:  # Audacity's frequencies for the label above
                 continue
             for index in watched:
                 if cells[index] and self._seen.setdefault((index, ""), cells[index]) != cells[index]:
                     varied = sheet.header[index] or f"column {index + 1}"
+            for index, words in judged.items():
+                words.add(cells[index].lower())
             entries = by_verdict[self._verdict(cells) if "verdict" in roles else True]
             for entry in self._entries(cells):
                 if "selection" in roles:  # Raven lists a selection once for each view
@@ -74,6 +75,12 @@ class _Table:
                     selections.add(key)
                 entries.append(entry)
 
+        for index, words in judged.items():
+            if len(words) > 1 and any(VERDICTS.get(word) is not None for word in words):
+                raise InputError(
+                    f"{sheet.path}: if the column {sheet.header[index]!r} tells true events from false ones, "
+                    "name it verdict and fill it with yes or no; if it does not, remove it"
+                )
         entries, notes = by_verdict[True], self._notes[:3]
         if unjudged := by_verdict[None]:
             notes.append(f"rows with no verdict are left out ({len(unjudged)} of them)")
@@ -82,8 +89,6 @@ class _Table:
             entries.append((self._recording, None, None, "", 1.0))
         if "onset" in roles and not roles.keys() & {"offset", "duration"}:
             notes.append("has onsets but no offsets, so each event is an instant")
-        if sheet.header == COLUMNS[1:] and entries and all(map(_may_be_numbered_hit, entries)):
-            raise sheet.error(f"the second column could hold offsets or classes; {RENAME}")
         detector = "BirdNET" if self._is_birdnet else "mrsed" if _MRSED.match(sheet.text) else ""
         return LabelFile(
             sheet.path,
@@ -105,7 +110,9 @@ class _Table:
         filename = self._filename(cells) if "filename" in roles else self._recording
         label = cells[roles["event_label"]] if "event_label" in roles else ""
         onset = cells[roles["onset"]] if "onset" in roles else ""
-        certainty = _certainty(cells[roles["certainty"]]) if "certainty" in roles else 1.0
+        certainty = (
+            _certainty(cells[roles["certainty"]], self._full_certainty) if "certainty" in roles else 1.0
+        )
         if self._is_birdnet:
             if label == "nocall":
                 return [(filename, None, None, "", 1.0)]
@@ -125,8 +132,7 @@ class _Table:
         sheet = self._sheet
         if not (name := self._name(cells[self._roles["filename"]], "file name")):
             raise sheet.error("has no file name")
-        if self._path and "/" not in name and "\\" not in name:
-            name = "/".join([*filter(None, (cells[index] for index in self._path)), name])
+        name = self._columns.with_folders(name, cells)
         for index in self._columns.places:
             if cells[index] and (first := self._seen.setdefault((index, name), cells[index])) != cells[index]:
                 raise sheet.error(
@@ -142,7 +148,7 @@ class _Table:
             raise self._sheet.error(
                 f"its cells are not separated by {delimiter!r}, as those of the header are"
             )
-        tags = text.split(",") if self._titles.get("event_label") in LISTS_OF_TAGS else [text]
+        tags = re.split("[,;]", text) if self._titles.get("event_label") in LISTS_OF_TAGS else [text]
         return [self._name(tag.strip(), "class") for tag in tags if tag.strip()] or [""]
 
     def _checked_name(self, cell: str, what: str) -> str:
@@ -179,19 +185,7 @@ class _Table:
 
 
 @lru_cache(maxsize=1 << 14)
-def _certainty(cell: str) -> float:
+def _certainty(cell: str, full: int) -> float:
     """A word, such as "high", or an empty cell is a label like any other."""
     number = cell.removesuffix("%").rstrip()
-    return float(number.replace(",", ".")) / (1 if number == cell else 100) if is_number(number) else 1.0
-
-
-def _may_be_numbered_hit(entry: Entry) -> bool:
-    """As in `0.52 36`, where 36 is a drum."""
-    _, onset, offset, label, _ = entry
-    return (
-        not label
-        and onset is not None
-        and offset is not None
-        and offset.is_integer()
-        and not onset.is_integer()
-    )
+    return float(number.replace(",", ".")) / (full if number == cell else 100) if is_number(number) else 1.0

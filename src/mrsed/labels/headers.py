@@ -46,12 +46,22 @@ def _headerless(path: Path, text: str) -> Sheet:
         if layouts is _ONSETS and not all(map(is_time, onsets)):
             continue  # prose, or a table of other facts
         titles = next(i for i, row in enumerate(rows) if not _is_title(row))
+        if _may_be_numbered_classes([row for row in rows[titles:] if row]):
+            raise InputError(f"{path}: the second column could hold times or classes; {RENAME}")
+        if rows[titles][1:] and not any(is_time(cell) or is_recording(cell) for cell in rows[titles]):
+            known = f"{', '.join(map(repr, rows[titles]))} are not known as the titles of labels"
+            raise InputError(f"{path}, line {titles + 1}: {known}; {RENAME}")
         # Audacity never quotes, and programs that quote every cell quote the times too.
         is_audacity = header[0] == "onset" and delimiter == "\t" and not re.search(r'(?m)^"\d', text[:1000])
         return Sheet(path, text, delimiter, header, titles, quoted=not is_audacity)
     raise NotLabelsError(
         f"{path}: begins with neither a known header nor a row of times and a class; {RENAME}"
     )
+
+
+def _may_be_numbered_classes(rows: list[list[str]]) -> bool:
+    """As in `0.52 36`, where 36 is a drum, or in `a.wav,3`."""
+    return all(len(row) == 2 and row[1].isdecimal() and not row[0].isdecimal() for row in rows)
 
 
 def _is_title(row: list[str]) -> bool:

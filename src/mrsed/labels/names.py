@@ -18,7 +18,7 @@ _ABSOLUTE = re.compile(r"(\w:)?[/\\]")
 # Words in a folder's name that say what kind of file it holds, and not where that was recorded.
 _KIND_OF_FILE = re.compile(
     r"(audio|wav|flac|sound|recording|clip|file|label|annotation|selection|table|textgrid|txt|csv|tsv|jam|raven"
-    r"|audacity|praat|meta|metadata|data|verdict)s?"
+    r"|audacity|praat|meta|metadata|data|verdict|ground|truth|groundtruth|gt|doc|info|export)s?"
 )
 
 
@@ -132,7 +132,7 @@ class Recordings:
             similar = difflib.get_close_matches(lost[0][-200:], known, n=1, cutoff=0.6) or known or [""]
             raise InputError(
                 f"{source}: {lost[0]!r} matches no recording in {self._among}, which has names such as "
-                f"{similar[0]!r} ({hint or f'unmatched: {len(lost)} of {len(found)} names'})"
+                f"{similar[0]!r} (unmatched: {len(lost)} of {len(found)} names{hint and f'; {hint}'})"
             )
         spelt: dict[str, str] = {}
         for name, (recording, *others) in found.items():
@@ -155,7 +155,10 @@ class Recordings:
         claims: dict[str, tuple[str, Path]] = {}
         for file in files:
             hint = "a file with no column of file names describes the recording of its own name"
-            names = self.match(file.recordings(), file.path, "" if file.names_recordings else hint)
+            if file.names_recordings:
+                is_placed = any(f"{file.path.parent.name}/" in name for name in file.recordings()[:1])
+                hint = "a table's names are taken from its own folder" * is_placed
+            names = self.match(file.recordings(), file.path, hint)
             for name, recording in names.items():
                 rival, source = claims.setdefault(recording, (name, file.path))
                 if rival != name and not _may_share(rival, name, recording):

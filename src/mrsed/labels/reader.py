@@ -1,6 +1,7 @@
 """The one reader of users' labels, whatever their format."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,11 +20,14 @@ from mrsed.labels.names import one_spelling, placed
 from mrsed.labels.sheet import HOW_TO_SAVE, find_header, read_text
 from mrsed.labels.textgrid import read_textgrid
 
-LABEL_SUFFIXES = {".tsv", ".csv", ".txt", ".lab", ".ann", ".jams", ".textgrid"}
+LABEL_SUFFIXES = {".tsv", ".csv", ".txt", ".lab", ".ann", ".label", ".labels", ".tab", ".jams", ".textgrid"}
 # Formats that hold labels and are not read. Files of the second kind also hold much else.
-_FOREIGN_SUFFIXES = {".eaf", ".xlsx", ".xls", ".ods", ".numbers", ".mat", ".svl", ".phn", ".rttm"}
+_FOREIGN_SUFFIXES = {
+    *(".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".numbers"),
+    *(".eaf", ".mat", ".svl", ".phn", ".rttm", ".srt", ".vtt"),
+}
 _GENERAL_SUFFIXES = {".xml", ".json"}
-_SIGNS_OF_LABELS = re.compile(rb'[<"](annotations?|label|onset|start(_?time)?)[ >"]', re.IGNORECASE)
+_SIGNS_OF_LABELS = re.compile(rb'[<"](annotations?|label|onset|(start|begin)(_?time)?)[ >"]', re.IGNORECASE)
 # What lies beside labels: notes for people, and the settings that BirdNET and DAS save.
 _COMPANION = re.compile(
     r"(readme|licen[cs]e)\.txt|.*_definitions\.csv|birdnet_(analysis_params\.csv|.*\.list\.txt)|(\.|~\$).*",
@@ -34,7 +38,6 @@ _ENDING = re.compile(
     r"((\.Table\.\d+)?\.selections|\.BirdNET\.(selection\.table|results(\.\w+)?))\.\w+$|_annotations\.csv$",
     re.IGNORECASE,
 )
-_COPY = re.compile(r"( - Copy| copy)( \(?\d+\)?)?$| \(\d+\)$")
 
 
 def is_label_file(path: Path) -> bool:
@@ -49,6 +52,14 @@ def is_label_file(path: Path) -> bool:
         except OSError:
             return True  # reading it names the fault
     return suffix in LABEL_SUFFIXES | _FOREIGN_SUFFIXES
+
+
+def without_originals(paths: Sequence[Path], skipped: list[Skipped]) -> list[Path]:
+    """`a.xlsx` need not be read once it has been saved as `a.csv`. `skipped` gains it."""
+    saved = {path.with_suffix("") for path in paths if path.suffix.lower() in LABEL_SUFFIXES}
+    originals = {p for p in paths if p.suffix.lower() in _FOREIGN_SUFFIXES and p.with_suffix("") in saved}
+    skipped += [Skipped(path, "the text file of its name is read instead") for path in sorted(originals)]
+    return [path for path in paths if path not in originals]
 
 
 def own_recording(path: Path) -> str:
@@ -86,21 +97,17 @@ def read_label_files(path: Path, notes: list[str]) -> list[LabelFile]:
 def _read_folder(folder: Path, notes: list[str]) -> list[LabelFile]:
     listing = walk(folder)
     refuse(f"{folder}: cannot be read in full", listing.faults)
-    paths = dict.fromkeys(filter(is_label_file, listing.files))
+    paths, skipped = [], listing.skipped
+    for path in listing.files:
+        if is_label_file(path):
+            paths.append(path)
+        elif path.suffix.lower() not in AUDIO_SUFFIXES:
+            skipped.append(Skipped(path, "not labels"))
     if not paths:
         raise InputError(f"{folder}: holds no label files ({', '.join(sorted(LABEL_SUFFIXES))})")
-    others = (
-        path for path in listing.files if path not in paths and path.suffix.lower() not in AUDIO_SUFFIXES
-    )
-    notes += skipped_notes([*listing.skipped, *(Skipped(path, "not labels") for path in others)])
-    files = {path: read_label_file(path, folder) for path in paths}
-    for path, file in files.items():
-        original = files.get(path.with_name(_COPY.sub("", path.stem) + path.suffix), file)
-        if original is file or file.names_recordings or not any(entry[3] for entry in file.entries):
-            continue
-        if [entry[1:] for entry in original.entries] == [entry[1:] for entry in file.entries]:
-            raise InputError(f"{original.path} and {path.name} would count the same events twice; keep one")
-    return list(files.values())
+    files = [read_label_file(path, folder) for path in without_originals(paths, skipped)]
+    notes += skipped_notes(skipped)
+    return files
 
 
 def read_user_labels(path: Path) -> Labels:

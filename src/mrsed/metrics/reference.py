@@ -1,6 +1,9 @@
 """A user's reference labels, and the other files of an evaluation in its terms."""
 
+import re
+from collections import defaultdict
 from collections.abc import Sequence
+from itertools import permutations
 from pathlib import Path
 
 from mrsed.core.events import UNSURE, Events, Labels, split_unsure, timed_events
@@ -12,6 +15,7 @@ from mrsed.labels.names import Recordings
 from mrsed.labels.reader import read_durations, read_label_files
 
 _SLACK_SECONDS = 1.0  # a clip may have been cut a little short since it was labelled
+_MOST_COPIES = 4  # bounds the search where many recordings share an event
 _PADDED_SECONDS = 10.0  # DCASE's systems pad shorter clips to this, and report events in the padding
 
 
@@ -53,7 +57,10 @@ class Reference:
         new_classes: set[str] = set()
         has_classes = self._has_classes
         for path in paths:
-            combined = self._combine(self._read_matched(path), path)
+            files = self._read_matched(path)
+            if path == paths[0]:  # an operating point may well find nothing
+                self._check_unnamed(files, path)
+            combined = self._combine(files, path)
             events = timed_events(split_unsure(combined.labels)[0])
             self._require_within_recordings(events, path, shortest=_PADDED_SECONDS)
             spelt = class_spellings(events["event_label"].unique(), self.notes, classes | new_classes)
@@ -102,6 +109,32 @@ class Reference:
                     )
                 return [files[0].renamed({names[0]: self.recordings[0]})]
         return self._known.match_files(files)
+
+    def _check_unnamed(self, estimate: list[LabelFile], path: Path) -> None:
+        """A recording that only the reference names may be a misspelling, or come from a copied file."""
+        named = {name for file in estimate for name in file.recordings()}
+        unnamed = dict.fromkeys(name for name in self.events["filename"].unique() if name not in named)
+        if self.durations or not unnamed:
+            return
+        self.notes.append(f"{path}: never names {some(unnamed)}, so nothing counts as detected there")
+        sources: dict[tuple[float | None, float | None, str], list[tuple[str, Path]]] = defaultdict(list)
+        for file in self._files if len(self._files) > 1 else ():
+            for name, onset, offset, label, _ in file.entries:
+                if onset:  # whole clips of one length have the same times by right
+                    sources[onset, offset, label].append((name, file.path))
+        for each in sources.values():
+            for (copy, copied), (name, original) in permutations(each[:_MOST_COPIES], 2):
+                stem = re.escape(re.split(r"[/\\]", name)[-1])
+                if (
+                    copy in unnamed
+                    and copy != name
+                    and copied != original
+                    and re.search(rf"(?<![^\W_]){stem}(?![^\W_])", copy)
+                ):
+                    raise InputError(
+                        f"{original} and {copied} would count the same events twice; keep one of them, "
+                        f"or add --durations if {name!r} and {copy!r} are two recordings"
+                    )
 
     def _read_durations(self, path: Path) -> dict[str, float]:
         durations = read_durations(path)

@@ -1,20 +1,23 @@
 """Which files of a folder are labels, and what they say of each recording."""
 
 import math
+import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
-from pathlib import Path
+from collections.abc import Collection, Sequence
+from pathlib import Path, PureWindowsPath
 
 from mrsed.core.events import UNSURE, unsure
+from mrsed.core.folders import Skipped, skipped_notes
 from mrsed.corpora.folder.recording import Event, Kind, Recording
 from mrsed.corpora.folder.sides import StatedSides, side_among, sides_in_table
 from mrsed.errors import InputError, some
 from mrsed.labels.combined import combine, require_hard
 from mrsed.labels.label_file import LabelFile, NotLabelsError
-from mrsed.labels.names import Recordings
+from mrsed.labels.names import Recordings, placed
 from mrsed.labels.reader import own_recording, read_label_file
+from mrsed.labels.sheet import is_time, opening_rows, read_text
 
-_ROUNDING_SECONDS = 1e-3
+_LABEL_WORD = re.compile(r"(?<![a-z])(label|annotation|tag|class(es)?\b|species|truth)", re.IGNORECASE)
 _ONLY_SIDES = "not labels, though used to tell training from validation and test"
 _HOW_TO_CHECK = "once you have checked them, add a column verdict or remove the confidence column"
 
@@ -24,20 +27,14 @@ def _says_nothing(file: LabelFile) -> bool:
     return not file.rejected and all(onset is None and not label for _, onset, _, label, _ in file.entries)
 
 
-def _agree(first: LabelFile, second: LabelFile) -> bool:
-    """Whether they have the same events, as a JAMS file and the text file made from it do."""
-    ours, theirs = (
-        sorted((label, onset or 0, offset or 0) for _, onset, offset, label, _ in file.entries)
-        for file in (first, second)
-    )
-    return (
-        not (first.has_verdicts or second.has_verdicts)
-        and len(ours) == len(theirs)
-        and all(
-            a[0] == b[0] and max(abs(a[1] - b[1]), abs(a[2] - b[2])) <= _ROUNDING_SECONDS
-            for a, b in zip(ours, theirs, strict=True)
+def _require_checked(file: LabelFile) -> None:
+    """A spreadsheet changes the decimals by which mrsed's own table is known, but keeps its columns."""
+    require_hard(file)
+    has_confidences = file.certainty_column.lower() == "confidence" and any(e[4] < 1 for e in file.entries)
+    if has_confidences and file.names_recordings and not file.has_verdicts:
+        raise InputError(
+            f"{file.path}: has confidences, so it may hold a detector's guesses; {_HOW_TO_CHECK}"
         )
-    )
 
 
 def _labelled(name: str, rows: list[tuple[float, float, str]]) -> Recording:
@@ -65,11 +62,11 @@ class LabelGatherer:
         self._root, self._names, self._notes = root, recordings, notes
         self._known = Recordings(recordings, str(root))
         self._files: list[LabelFile] = []
-        self._skipped: dict[str, list[str]] = defaultdict(list)
+        self._skipped: list[Skipped] = []
         self.sides = StatedSides()
 
     def _skip(self, path: Path, why: str) -> None:
-        self._skipped[why].append(path.relative_to(self._root).as_posix())
+        self._skipped.append(Skipped(path.relative_to(self._root), why))
 
     def _note_sides(self, path: Path, file: LabelFile | None) -> bool:
         """Return whether the file gives any."""
@@ -83,24 +80,47 @@ class LabelGatherer:
             self.sides.add(recording, side, path)
         return bool(stated)
 
-    def _without_absent(self, file: LabelFile) -> LabelFile:
-        """A file that fits no recording is left whole, for the matching to refuse."""
-        names = file.recordings()
-        kept = {name: name for name in names if self._known.candidates(name)}
-        if not kept and len(self._names) == 1 and not file.names_recordings:
-            return file.renamed(dict.fromkeys(names, self._names[0]))
-        if kept and (lost := some(name for name in names if name not in kept)):
-            self._notes.append(f"{file.path}: skipped the labels of {lost}: there is no such recording")
-        return file.renamed(kept) if kept else file
+    def _seems_labels(self, path: Path) -> bool:
+        """Of a file that no reader understands: it times a recording, or calls itself labels of some."""
+        rows = [(delimiter, cells) for _, delimiter, cells in opening_rows(read_text(path)) if cells[1:]]
+        if self._known.candidates(placed(own_recording(path), path.parent.relative_to(self._root).parts)):
+            return any(delimiter != " " and sum(map(is_time, cells)) > 1 for delimiter, cells in rows)
+        tables = [cells for delimiter, cells in rows if delimiter != " "]
+        says_so = _LABEL_WORD.search(" ".join([path.stem, *next(iter(tables), [])]))
+        return bool(says_so) and any(self._known.candidates(cell) for cells in tables for cell in cells)
 
-    def read(self, path: Path) -> None:
+    def _fitted(self, file: LabelFile) -> LabelFile:
+        """Without absent recordings. A file that fits none is left whole, for the matching to refuse."""
+        names, own = file.recordings(), own_recording(file.path)
+        if kept := {name: name for name in names if self._known.candidates(name)}:
+            if lost := some(name for name in names if name not in kept):
+                self._notes.append(f"{file.path}: skipped the labels of {lost}: there is no such recording")
+            return file.renamed(kept)
+        if len(names) != 1:
+            return file
+        # Raven and BirdNET store a path, which is out of date once both files have been moved.
+        beside = file.path.with_name(PureWindowsPath(names[0]).name or own)
+        if file.names_recordings and beside.stem == own and beside.is_file():
+            return file.renamed({names[0]: beside.relative_to(self._root).as_posix()})
+        only, *others = self._names
+        if others or self._files[1:] or file.names_recordings or Path(only).stem == own:
+            return file
+        self._notes.append(f"{file.path}: is taken to describe {only}, the only recording")
+        return file.renamed({names[0]: only})
+
+    def read(self, paths: Sequence[Path]) -> None:
+        for path in paths:
+            self._read(path)
+        self._files = self._known.match_files(list(map(self._fitted, self._files)))
+
+    def _read(self, path: Path) -> None:
         try:
             file = read_label_file(path, self._root)
-        except NotLabelsError:
+        except InputError as error:
+            if not isinstance(error, NotLabelsError) or self._seems_labels(path):
+                raise InputError(f"{error} (if it is not labels, move it out of {self._root})") from error
             self._skip(path, _ONLY_SIDES if self._note_sides(path, None) else "not labels")
             return
-        except InputError as error:
-            raise InputError(f"{error} (if it is not labels, move it out of {self._root})") from error
         if file.detector:
             self._skip(path, f"unchecked detections by {file.detector}; {_HOW_TO_CHECK}")
             return
@@ -110,29 +130,17 @@ class LabelGatherer:
         if _says_nothing(file) and not (is_beside and self._known.candidates(names[0])):
             self._skip(path, _ONLY_SIDES if has_sides else "with no class and no times")
             return
-        require_hard(file)
-        self._files.append(self._without_absent(file))
-
-    def _distinct(self) -> Iterator[LabelFile]:
-        earlier: dict[str, LabelFile] = {}
-        for file in self._known.match_files(self._files):
-            names = file.recordings()
-            twin = earlier.setdefault(names[0], file) if len(names) == 1 else file
-            if twin is not file and _agree(twin, file):
-                self._skip(file.path, "the same labels as another file's")
-            else:
-                yield file
+        _require_checked(file)
+        self._files.append(file)
 
     def recordings(self, classes: Collection[str]) -> dict[str, Recording]:
         """Those that the files describe, with the spelling of any `classes` that are known already."""
         rows: dict[str, list[tuple[float, float, str]]] = defaultdict(list)
-        if files := list(self._distinct()):
+        if files := self._files:
             combined = combine(files, classes)
             used = some(file.path.relative_to(self._root).as_posix() for file in files)
             self._notes += [f"labels come from {used}", *combined.notes]
             for name, onset, offset, label in combined.labels.itertuples(index=False):
                 rows[name].append((onset, offset, label))
-        self._notes += [
-            f"skipped {len(each)} ({why}): {some(each, 10)}" for why, each in self._skipped.items()
-        ]
+        self._notes += skipped_notes(self._skipped)
         return {name: _labelled(name, each) for name, each in rows.items()}

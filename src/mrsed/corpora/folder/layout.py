@@ -12,7 +12,7 @@ from mrsed.corpora.folder.paths import Paths
 from mrsed.corpora.folder.recording import Kind, Recording, Side
 from mrsed.errors import InputError, refuse, some
 from mrsed.labels.classes import class_spellings
-from mrsed.labels.reader import is_label_file
+from mrsed.labels.reader import is_label_file, without_originals
 
 INDEX = "index.tsv"  # of source recordings
 _LICENCES = re.compile(r"licen[cs]es", re.IGNORECASE)  # a folder of other people's documents
@@ -44,6 +44,7 @@ def _sorted_files(root: Path, notes: list[str]) -> tuple[list[str], list[Path], 
         f"{root}: rename these files, whose names are not UTF-8 or hold control characters",
         (ascii(file) for file in audio if re.search(r"[\x00-\x1f\ud800-\udfff]", file)),
     )
+    texts = without_originals(texts, skipped)
     notes += skipped_notes(each._replace(path=each.path.relative_to(root)) for each in skipped)
     return audio, texts, indexes
 
@@ -141,8 +142,7 @@ def find_recordings(root: Path, notes: list[str]) -> tuple[list[Recording], list
     audio, texts, indexes = _sorted_files(root, notes)
     paths, labels = Paths(root, audio, notes), LabelGatherer(root, audio, notes)
     placed = _spelt({file: each for file in audio if (each := paths.by_place(file))}, (), notes)
-    for path in texts:
-        labels.read(path)
+    labels.read(texts)
     labelled = labels.recordings(classes_of(placed.values()))
     found = _merged(root, placed, labelled)
     sides = {file: labels.sides.of(file, paths.side(file)) for file in audio}

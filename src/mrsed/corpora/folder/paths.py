@@ -1,13 +1,14 @@
 """What the path of an audio file says of it."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
+from itertools import takewhile
 from pathlib import Path, PurePosixPath
 
 from mrsed.core.audio import read_header
 from mrsed.corpora.folder.recording import Kind, Recording, Side
-from mrsed.corpora.folder.sides import side_among, side_named
+from mrsed.corpora.folder.sides import require_clear_sides, side_among, side_named
 from mrsed.corpora.synthesis.scene_labels import class_of
 from mrsed.errors import InputError, some
 from mrsed.labels.classes import class_key
@@ -48,9 +49,13 @@ class Paths:
 
     def __init__(self, root: Path, files: Iterable[str], notes: list[str]) -> None:
         self._root, self._notes = root, notes
+        every = sorted(set(map(_folders, files)))
+        require_clear_sides(
+            root, (tuple(takewhile(lambda n: not _FOREGROUND.fullmatch(n), f)) for f in every)
+        )
         self._divided = {  # the folders that hold a validation or a test folder
             folders[:depth]
-            for folders in set(map(_folders, files))
+            for folders in every
             for depth, name in enumerate(folders)
             if side_named(name) in (Side.VALIDATION, Side.TEST)
         }
@@ -125,16 +130,21 @@ class Paths:
         named = {file: names for file, names in named.items() if names}
         while len({names[0] for names in named.values()}) == 1 and any(n[1:] for n in named.values()):
             named = {file: names[1:] for file, names in named.items() if names[1:]}
-        parents = defaultdict(set)
-        for first, *rest in named.values():
-            for name in rest[:1]:
-                parents[name].add(first)
-        for name, firsts in parents.items():
-            if len(firsts) > 1:
-                raise InputError(
-                    f"{self._root}: {some(sorted(firsts))} each hold a folder {name}, so either level could "
-                    "be the classes. Put the folders of the classes in foreground/"
-                )
+        below = defaultdict(set)
+        for first, second, *_ in ([*names, ""] for names in named.values()):
+            below[first].add(second)
+        # As may/owl beside june/owl, or export/owl and export/wren beside misc/.
+        shared = Counter(name for names in below.values() for name in names if name)
+        has_flat = {""} in below.values()
+        if doubtful := [
+            first
+            for first, names in below.items()
+            if any(shared[name] > 1 for name in names) or (has_flat and len(names) > 1 and "" not in names)
+        ]:
+            raise InputError(
+                f"{self._root}: there are more folders in {some(sorted(doubtful))}, so either level could "
+                "be the classes. Put the folders of the classes in foreground/"
+            )
         return {file: _sound(file, names[0]) for file, names in named.items()}
 
     def guessed_sounds(self, files: Iterable[str]) -> dict[str, Recording]:

@@ -7,8 +7,8 @@ from functools import cache
 from pathlib import Path
 
 from mrsed.corpora.folder.recording import Side
-from mrsed.errors import InputError
-from mrsed.labels.columns import ROLES
+from mrsed.errors import InputError, some
+from mrsed.labels.columns import ROLES, Columns
 from mrsed.labels.names import Recordings, placed
 from mrsed.labels.sheet import find_header, read_text
 
@@ -18,6 +18,7 @@ _WORDS = {
     Side.TEST: r"test(ing)?|eval(uation)?",
 }
 _FILLER = r"(audio|wav|clip|file|sound|recording|data|set|split|list|label|annotation|event|meta(data)?)s?"
+_LIKE_A_SIDE = re.compile(r"(?<![a-z])(test|eval|valid|h[eo]ld.?out|(val|dev)(?![a-z]))", re.IGNORECASE)
 _COLUMNS = {"filename": ROLES["filename"], "side": ("split", "subset", "set", "partition")}
 
 
@@ -30,6 +31,21 @@ def side_named(name: str) -> Side | None:
     return None
 
 
+def require_clear_sides(root: Path, folders: Iterable[tuple[str, ...]]) -> None:
+    """A `final_test/` beside `train/` must not be trained on for want of the exact name."""
+    within = defaultdict(set)
+    for each in folders:
+        for depth, name in enumerate(each):
+            within[each[:depth]].add(name)
+    for above, names in within.items():
+        doubtful = sorted(name for name in names if _LIKE_A_SIDE.search(name) and not side_named(name))
+        if doubtful and Side.TRAINING in map(side_named, names):
+            raise InputError(
+                f"{root.joinpath(*above, doubtful[0])}: lies beside a training folder. Move it into test/ "
+                "or validation/ to set it aside, or into the training folder; classes belong in foreground/"
+            )
+
+
 def side_among(names: Iterable[str]) -> Side | None:
     """The strictest, since `test/train/` holds tests of trains, and `train/validation/` is validation."""
     named = set(map(side_named, names))
@@ -40,19 +56,20 @@ def sides_in_table(table: Path, root: Path, known: Recordings) -> Iterator[tuple
     """From a column such as `split`, or from a bare list of files with a name such as `test_list.txt`."""
     text = read_text(table)
     rows = [(line.strip(), table.stem) for line in text.splitlines()] if side_named(table.stem) else []
-    if (sheet := find_header(table, text, _COLUMNS)) and (
-        side_column := sheet.column(_COLUMNS["side"])
-    ) is not None:
-        name_column = sheet.column(_COLUMNS["filename"])
-        rows = (
-            [(cells[name_column], cells[side_column]) for cells in sheet.rows()]
-            if name_column is not None
-            else []
-        )
+    sheet = find_header(table, text, _COLUMNS)
+    if sheet and (side := sheet.column(_COLUMNS["side"])) is not None:
+        columns = Columns(sheet)
+        if (name := columns.roles.get("filename")) is not None:
+            rows = [(columns.with_folders(cells[name], cells), cells[side]) for cells in sheet.rows()]
+    words = {word for _, word in rows if word}
+    if not any(map(side_named, words)):
+        return
+    if unknown := some(sorted(repr(word) for word in words if not side_named(word))):
+        raise InputError(f"{table}: divides the recordings, but {unknown} is not train, validation or test")
     folders = table.parent.relative_to(root).parts
-    for name, word in rows:
-        if (side := side_named(word)) and len(found := known.candidates(placed(name, folders))) == 1:
-            yield found[0], side
+    for each, word in rows:
+        if (stated := side_named(word)) and known.candidates(each := placed(each, folders)):
+            yield known.match([each], table)[each], stated
 
 
 class StatedSides:
