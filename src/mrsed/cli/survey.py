@@ -1,5 +1,6 @@
 """`mrsed survey`."""
 
+import math
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
@@ -25,9 +26,7 @@ def survey(
     ],
     arguments: Annotated[
         list[str] | None,
-        typer.Argument(
-            metavar="[-- SNAKEMAKE_ARGS...]", help="Such as --workflow-profile slurm, or --dry-run."
-        ),
+        typer.Argument(metavar="-- SNAKEMAKE_ARGS", help="Such as --workflow-profile slurm, or --dry-run."),
     ] = None,
     threshold: Thresholds = None,
     channel: Channel = None,
@@ -49,6 +48,8 @@ def survey(
     from mrsed.core.progress import clock
     from mrsed.survey.run import Survey
 
+    if utc_offset and math.isnan(utc_offset):
+        raise typer.BadParameter("needs a number of hours", param_hint="--utc-offset")
     say, thresholds = partial(typer.echo, err=True), parse_thresholds(threshold or [])
     asked = Survey(model, folder, output, thresholds, channel, network or (), times_from, utc_offset, force)
     if not (summary := asked.run(arguments or (), say)):
