@@ -69,7 +69,7 @@ resolutions:
   F+: {fft: 4096, window: 3072, hop: 384, mel_bands: 192, mel_pooling: [2, 2, 2, 2, 2, 2, 3]}
   F++: {fft: 4096, window: 4096, hop: 512, mel_bands: 256, mel_pooling: [2, 2, 2, 2, 2, 2, 4]}
   # `mrsed train` starts from the entries named practical.
-  practical: {fft: 512, window: 512, hop: 256, mel_bands: 64, mel_pooling: [2, 2, 2, 2, 2, 2, 1], window_overlap: 0.5}
+  practical: {fft: 512, window: 512, hop: 256, mel_bands: 64, mel_pooling: [2, 2, 2, 2, 2, 2, 1], remove_offset: true}
 
 recipes:
   paper: {}
@@ -96,26 +96,29 @@ recipes:
   quick-longer: {<<: *quick, epochs: 10, steps_per_epoch: 400}
   # `mrsed train` shares the batch among fresh scenes and the kinds of clip that it finds.
   practical: &practical
-    architecture: *narrow
-    batch: {weak: 0, unlabelled: 0, strong: 8}
+    architecture: &shallow {<<: *narrow, filters: [8, 16, 32, 64, 64], pooling: max}
+    batch: {weak: 0, unlabelled: 0, strong: 4}
+    mixing: &crowded {events: 4, max_polyphony: 3}
     consistency_weight: 0
     crop_seconds: 10
+    around_events: 0.3
     filter_augment_db: 3
-    label_encoding: share
+    low_pass_hertz: 3300
+    label_encoding: parted
     edge_weight: 5
     optimiser: muon
     schedule: cosine
     learning_rate: 1.0e-2
     epochs: 10
-    steps_per_epoch: 1000
+    steps_per_epoch: 400
     training_share: 1
   practical-gpu:
     <<: *practical
-    architecture: {<<: *narrow, filters: [16, 32, 64, 128, 128, 128, 128], gru_units: 128}
+    architecture: {<<: *shallow, filters: [16, 32, 64, 128, 128], gru_units: 128}
     batch: {weak: 0, unlabelled: 0, strong: 16}
   practical-desed:
     <<: *practical
-    architecture: {<<: *narrow, dropout: 0.25, filters: [16, 32, 64, 128, 128, 128, 128], gru_units: 128}
+    architecture: {<<: *shallow, dropout: 0.25, filters: [16, 32, 64, 128, 128], gru_units: 128}
     batch: {weak: 6, unlabelled: 12, strong: 0, mixed: 6}
     consistency_weight: 2
     crop_seconds:
@@ -125,11 +128,11 @@ recipes:
     training_share: 0.8
   brief: &brief
     <<: *practical
-    batch: {weak: 0, unlabelled: 0, strong: 0, mixed: 8}
-    crop_seconds: 5
+    batch: {weak: 0, unlabelled: 0, strong: 0, mixed: 4}
     epochs: 1
-  brief-stored: {<<: *brief, batch: {weak: 0, unlabelled: 0, strong: 8}}
-  brief-unvaried: {<<: *brief, mixing: {pitch_semitones: 0, stretch: 0, filter_db: 0}}
+    steps_per_epoch: 1000
+  brief-stored: {<<: *brief, batch: {weak: 0, unlabelled: 0, strong: 4}}
+  brief-unvaried: {<<: *brief, mixing: {<<: *crowded, pitch_semitones: 0, stretch: 0, filter_db: 0}}
   brief-adam: {<<: *brief, optimiser: adam, learning_rate: 3.0e-3}
   brief-no-edges: {<<: *brief, edge_weight: 0}
   brief-unfiltered: {<<: *brief, filter_augment_db: 0}
@@ -173,4 +176,9 @@ decoders:
   tuned: {tune: [threshold]}
   tuned-median: {tune: [threshold, median_seconds]}
   events-first: {method: events_first}
-  practical: {method: events_first, tune: [threshold, edge_seconds, merging], sharing: 1}
+  practical:
+    method: events_first
+    exact_edges: true
+    tune: [threshold, edge_seconds, merging]
+    sharing: 1
+    calibrate: true

@@ -1,31 +1,39 @@
-"""Scores detectors on a corpus's test scenes, on changed copies of them, and on their backgrounds alone.
+"""Scores detectors on a corpus's test scenes and changed copies of them, or on labelled song.
 
     snakemake results/corpora/realbank/evaluation/clips.tsv
-    python benchmarks/accuracy.py SOUNDBANK DETECTOR...
+    python benchmarks/accuracy.py SOUNDBANK DETECTOR... [--strangers SOUNDS]
+    python benchmarks/accuracy.py --song RECORDINGS DETECTOR...
 
-SOUNDBANK is the one that the scenes were mixed from. All runs on one thread, the detectors taking turns.
+SOUNDBANK is the one that the scenes were mixed from, and SOUNDS belong to none of its classes.
+RECORDINGS is a folder with a labels.tsv.
+All runs on one thread, the detectors taking turns.
 """
 
 import argparse
 import tempfile
 import time
 import warnings
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyloudnorm
 import soundfile
+import soxr
 import torch
 
 from mrsed import Detector
+from mrsed.autotrain.held_out import score_events
 from mrsed.core.audio import read_audio
-from mrsed.core.events import read_labels
+from mrsed.core.events import IndexedEvents, read_labels
 from mrsed.core.manifest import read_clips
 from mrsed.corpora.synthesis.layout import BACKGROUND, sounds_under
-from mrsed.decoding.decode import before_threshold
-from mrsed.decoding.settings import THRESHOLDS
+from mrsed.decoding.decode import BeforeThreshold
+from mrsed.decoding.settings import THRESHOLDS, Tuning
 from mrsed.detector.scoring import Recording
+from mrsed.metrics import timing
+from mrsed.metrics.intervals import Intervals
 from mrsed.model.device import keep_freed_memory
 
 with warnings.catch_warnings(action="ignore"):  # the evaluators use deprecated calls
@@ -34,6 +42,7 @@ with warnings.catch_warnings(action="ignore"):  # the evaluators use deprecated 
 
 RATE = 16_000
 SCENES_A_RECORDING = 20
+SONG_TOLERANCE = {"collar": 0.01, "offset_fraction": 0}
 
 
 def scores_of(detector, audio):
@@ -46,14 +55,21 @@ def events_of(detector, audio):
     return pd.concat([detector.events([scores]) for scores in scores_of(detector, audio)])
 
 
-def f1(detector, audio, labels):
-    return 100 * event_scores(labels, events_of(detector, audio), detector.classes).macro_f1
+def f1(detector, audio, labels, **tolerance):
+    return 100 * event_scores(labels, events_of(detector, audio), detector.classes, **tolerance).macro_f1
+
+
+def calibration_error(detector, audio, labels, **tolerance):
+    """How far confidence is from the share of detections that are right, averaged over its bands."""
+    tuning = Tuning(method="median", **tolerance)
+    bands = score_events(labels, events_of(detector, audio), detector.classes, tuning).reliability
+    return 100 * np.average([abs(b.confidence - b.right) for b in bands], weights=[b.events for b in bands])
 
 
 def psds1(detector, audio, labels):
     points = [[] for _ in THRESHOLDS]
     for scores in scores_of(detector, audio):
-        prepared = before_threshold(scores, [detector.decoder.rules[name] for name in scores.classes])
+        prepared = BeforeThreshold(scores, [detector.decoder.rules[name] for name in scores.classes])
         for point, threshold in zip(points, THRESHOLDS, strict=True):
             point.append(prepared.events(threshold).to_table(scores.filenames, scores.classes))
     durations = {name: len(samples) / RATE for name, samples in audio.items()}
@@ -87,20 +103,77 @@ def false_alarms_an_hour(detector, backgrounds):
 
 
 def seconds_an_hour(detector, audio):
-    started = time.perf_counter()
+    started = time.process_time()
     events_of(detector, audio)
-    return (time.perf_counter() - started) * 3600 * RATE / sum(map(len, audio.values()))
+    return (time.process_time() - started) * 3600 * detector.sample_rate / sum(map(len, audio.values()))
 
 
-def measures(scenes, soundbank):
+def stranger_scenes(strangers, soundbank):
+    """Two scenes for each sound, which hold only it and a background, at the levels of the test scenes."""
+    random, meter, scenes = np.random.default_rng(0), pyloudnorm.Meter(RATE), {}
+    backgrounds = sounds_under(soundbank / BACKGROUND)
+
+    def at_level(path, lufs):
+        samples = read_audio(path, RATE)
+        loudness = meter.integrated_loudness(np.resize(samples, max(len(samples), RATE // 2)))
+        return samples * np.float32(10 ** ((lufs - loudness) / 20))
+
+    for number, path in enumerate(2 * sounds_under(strangers)):
+        scene = np.resize(at_level(backgrounds[random.integers(len(backgrounds))], -55), 10 * RATE)
+        rest, sound = scene[int(random.uniform(0, 9.5) * RATE) :], at_level(path, -55 + random.uniform(6, 30))
+        rest[: len(sound)] += sound[: len(rest)]
+        scenes[str(number)] = scene
+    return scenes
+
+
+def share_reported(detector, audio):
+    return 100 * events_of(detector, audio)["filename"].nunique() / len(audio)
+
+
+def song_measures(folder):
+    labels = read_labels(folder / "labels.tsv")
+    names = list(labels["filename"].unique())
+
+    @cache
+    def audio(detector):
+        return {name: read_audio(folder / name, detector.sample_rate) for name in names}
+
+    @cache
+    def both(detector):
+        tables = labels, events_of(detector, audio(detector))
+        return [IndexedEvents.from_table(each, names, detector.classes) for each in tables]
+
+    def frame_error(detector):
+        seconds = np.array([len(each) / detector.sample_rate for each in audio(detector).values()])
+        whole = Intervals(np.arange(len(names)), np.zeros(len(names)), seconds)
+        return 100 * timing.frame_error(*both(detector), len(detector.classes), whole)
+
+    def edge(detector, name):
+        return 1000 * getattr(timing.edge_errors(*both(detector), len(detector.classes), 0.01), name)
+
+    yield "Syllable error (%)", lambda each: 100 * timing.edit_distance(*both(each), len(names)) / len(labels)
+    yield "Frame error (%)", frame_error
+    yield "F1 within 10 ms (%)", lambda each: f1(each, audio(each), labels, **SONG_TOLERANCE)
+    for name in ("onset_bias", "onset_error", "offset_bias", "offset_error"):
+        yield f"{name.replace('_', ' ').capitalize()} (ms)", partial(edge, name=name)
+    yield "Calibration error (%)", lambda each: calibration_error(each, audio(each), labels, **SONG_TOLERANCE)
+    yield "Seconds for an hour", lambda each: seconds_an_hour(each, audio(each))
+
+
+def scene_measures(scenes, soundbank, strangers):
     clips, labels = read_clips(scenes / "clips.tsv"), read_labels(scenes / "labels.tsv")
     audio = {row.filename: read_audio(scenes / "scenes" / row.filename, RATE) for row in clips.itertuples()}
     changes = {
         "20 dB louder, clipped": lambda samples: (10 * samples).clip(-1, 1),
         "20 dB quieter, in 16 bits": lambda samples: (samples * 3276.8).round() / 32768,
         "as MP3": as_mp3,
+        "once at 8 kHz": lambda samples: soxr.resample(soxr.resample(samples, RATE, 8000), 8000, RATE),
+        "with an offset of 0.05": lambda samples: samples + 0.05,
     }
     yield "Event F1 (%)", partial(f1, audio=audio, labels=labels)
+    if strangers:
+        yield "Strangers (%)", partial(share_reported, audio=stranger_scenes(strangers, soundbank))
+    yield "Calibration error (%)", partial(calibration_error, audio=audio, labels=labels)
     yield "PSDS1 (%)", partial(psds1, audio=audio, labels=labels)
     for title, change in changes.items():
         changed = {name: change(samples) for name, samples in audio.items()}
@@ -118,18 +191,24 @@ def measures(scenes, soundbank):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("soundbank", type=Path)
+    parser.add_argument("folder", type=Path)
     parser.add_argument("detectors", type=Path, nargs="+")
     parser.add_argument("--scenes", type=Path, default="results/corpora/realbank/evaluation")
+    parser.add_argument("--strangers", type=Path)
+    parser.add_argument("--song", action="store_true")
     options = parser.parse_args()
     torch.set_num_threads(1)
     keep_freed_memory()
     detectors = [Detector.load(path) for path in options.detectors]
-    if any(detector.sample_rate != RATE for detector in detectors):
+    if options.song:
+        measures = song_measures(options.folder)
+    elif any(detector.sample_rate != RATE for detector in detectors):
         parser.error(f"the detectors must work at {RATE} Hz")
+    else:
+        measures = scene_measures(options.scenes, options.folder, options.strangers)
     print("", *options.detectors, sep="\t")
-    for title, measure in measures(options.scenes, options.soundbank):
-        print(title, *(f"{measure(detector):.1f}" for detector in detectors), sep="\t", flush=True)
+    for title, measure in measures:
+        print(title, *(f"{measure(detector):.2f}" for detector in detectors), sep="\t", flush=True)
 
 
 if __name__ == "__main__":

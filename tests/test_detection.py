@@ -208,7 +208,7 @@ def test_a_decoder_is_one_new_file(tmp_path, monkeypatch, request):
     scores, reference = track(0, 0.3, 0.3, 0), label_table([("clip", 1, 3, "a")])
     fitted = fit_decoder(tuning(method="lifted", tune=["lift"]), scores, reference)
     stored = fitted.model_dump(mode="json")
-    assert stored == {"rules": {"a": {"method": "lifted", "threshold": 0.5, "lift": 0.3}}}
+    assert stored["rules"] == {"a": {"method": "lifted", "threshold": 0.5, "lift": 0.3}}
     assert decode(scores, Decoder.model_validate(stored))[["onset", "offset"]].values.tolist() == [[1, 3]]
     for settings, cause in [
         ({"lyft": 1}, "did you mean lift"),

@@ -27,6 +27,7 @@ def exported(detector, folder):
     ("resolutions", "settings"),
     [
         ([MIDDLE], {"classes": ["only"]}),
+        ([MIDDLE.model_copy(update={"remove_offset": True})], {}),
         ([COARSE, FINE, MIDDLE, FINE], {}),
         ([FINE, UNPOOLED], {"fusion": Fusion(mean_of="scores", weights=(1, 3))}),
         (

@@ -96,7 +96,6 @@ def test_other_text_is_named_and_skipped(tmp_path):
         ({"meta__csv": "file,primary_label\na.wav,dog\n"}, "meta.csv, line 1: has no event_label"),
         ({"found__csv": "file,onset,offset,label,confidence\na,0.1,0.2,dog,0.9\n"}, "a detector's guesses"),
         ({"all__csv": "file,label,split\na,dog,train\nb,cat,holdout\n"}, "'holdout' is not train"),
-        ({"a__txt": "0.1\t0.1\tdog\n"}, "points in time"),
         ({"tags__csv": "file,label\na,dog\nb,dog\n"}, "every clip has the same tags"),
     ],
 )

@@ -25,6 +25,8 @@ RECIPES = {
         "batch": {"weak": 1, "unlabelled": 1, "strong": 1, "mixed": 2},
         "optimiser": "muon",
         "edge_weight": 5,
+        "low_pass_hertz": 3300,
+        "around_events": 0.5,
         "steps_per_epoch": 3,
     },
     "supervised": {

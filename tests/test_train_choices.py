@@ -135,3 +135,28 @@ def test_tags_are_scored_by_clip():
     reference = [Recording(name, Kind.TAGGED, frozenset(["dog"] * (name != "c"))) for name in "abc"]
     found = label_table([("a", 0, 1, "dog"), ("a", 2, 3, "dog"), ("c", 0, 1, "dog"), ("c", 0, 1, "cat")])
     assert {name: score.f1 for name, score in score_tags(reference, found).items()} == {"dog": 0.5}
+
+
+@pytest.mark.parametrize(
+    ("labels", "frame", "collar"),
+    [
+        ("onset,offset,label\n0.1,1.9,dog\n", 0.064, 0.2),
+        ("onset,offset\n0.1,0.15\n", 0.008, 0.01),
+        ("onset,offset,label\n0.1,0.103,bat\n", 0.001, 0.002),
+        ("onset,label\n0.1,kick\n0.6,kick\n", 0.016, 0.05),
+        ("onset,label\n0.1,roll\n0.145,roll\n0.19,roll\n", 0.008, 0.01),
+    ],
+)
+def test_the_labels_set_the_frames_and_the_collar(tmp_path, labels, frame, collar):
+    plan = plan_for(make(tmp_path, "a.wav", seconds=2, a__csv=labels))
+    assert (network_of(plan).score_seconds, plan.decoders[NAME].collar) == (frame, collar)
+    assert network_of(plan_for(tmp_path, frame_seconds=0.02)).score_seconds == 0.02
+
+
+def test_steps_follow_the_amount_of_audio_and_the_classes(tmp_path):
+    def steps(*files, seconds):
+        return plan_for(make(tmp_path, *files, seconds=seconds)).recipes[NAME].stated_steps
+
+    few = steps("foreground/dog/a.wav", seconds=1)
+    assert few < steps(*(f"foreground/{n}/a.wav" for n in range(50)), seconds=0.1) / 2
+    assert few < steps("foreground/dog/a.wav", seconds=400) / 4

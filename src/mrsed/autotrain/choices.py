@@ -23,8 +23,11 @@ NAME = "own"  # of the corpus, resolution, recipe, decoder, system and experimen
 FOLDS = 3  # and as many members, each of which holds one out
 
 SAMPLE_RATES = (16_000, 32_000, 48_000, 96_000, 192_000, 384_000)  # the catalogue's is the first
-_STEPS_A_MEMBER = 1500  # on a CPU; a GPU takes the steps of its recipe
-_FRAMES_AN_EVENT, _MOST_HALVINGS = 3, 3
+COLLARS = (0.2, 0.1, 0.05, 0.02, 0.01, 0.005, 0.002)
+_COLLARS_AN_EVENT = 3
+_FRAMES_AN_EVENT, _MOST_HALVINGS = 5, 6  # the finest frame is the millisecond in which times are written
+_SECONDS_FOR_ALL_STEPS, _LEAST_SHARE_OF_STEPS, _USUAL_CLASSES = 900, 0.25, 10
+_ABOVE_THE_BOTTOM = 1.5  # a low-pass filter leaves every class this much of its band
 _SHORTEST_CLIP_SECONDS = 1.0
 _SECONDS_FOR_A_FULL_SHARE = 1800  # of labelled recordings, beside mixed scenes
 _SCENES_A_CLASS, _SCENES_A_HELD_OUT_SOUND = 20, 10
@@ -36,6 +39,7 @@ class Options(NamedTuple):
     seed: int = 0
     threads: int | None = None
     gpu: bool = False
+    frame_seconds: float | None = None
 
 
 def classes_above(findings: Findings, sample_rate: int, recipe: Recipe) -> list[str]:
@@ -53,12 +57,24 @@ def _shortest(findings: Findings) -> float:
     return min(findings.typical_seconds.values(), default=math.inf)
 
 
-def _time_scale(findings: Findings, base: Resolution) -> float:
+def _time_scale(findings: Findings, base: Resolution, frame_seconds: float | None) -> float:
     """Frames are halved until the shortest class spans a few. Windows and crops follow, at an equal cost."""
-    frames = _shortest(findings) * SAMPLE_RATES[0] / (math.prod(base.time_pooling) * base.hop)
+    usual = math.prod(base.time_pooling) * base.hop / SAMPLE_RATES[0]
+    if frame_seconds:
+        return frame_seconds / usual
+    frames = _shortest(findings) / usual
     return next(
         (2.0**-n for n in range(_MOST_HALVINGS) if frames * 2**n >= _FRAMES_AN_EVENT), 2.0**-_MOST_HALVINGS
     )
+
+
+def _steps(findings: Findings, usual: int) -> int:
+    """Of each model: fewer for little labelled audio, which is soon learnt, and more for many classes."""
+    survey = findings.survey
+    seconds = sum(findings.lengths(survey.of_kind(Kind.SOUND, Kind.TIMED, Kind.TAGGED)))
+    for_audio = min(1, max(_LEAST_SHARE_OF_STEPS, math.sqrt(seconds / _SECONDS_FOR_ALL_STEPS)))
+    for_classes = math.sqrt(max(1, len(survey.classes) / _USUAL_CLASSES))
+    return round(usual * for_audio * for_classes)
 
 
 def _clip_seconds(findings: Findings, usual: float, scale: float) -> float:
@@ -76,7 +92,7 @@ def _clip_seconds(findings: Findings, usual: float, scale: float) -> float:
 def _resolution(base: Resolution, scale: float, sample_rate: int, clip_seconds: float) -> Resolution:
     """With the shortest FFT that leaves no mel band empty."""
     stretch = scale * sample_rate / SAMPLE_RATES[0]
-    lengths = {"window": round(base.window * stretch), "hop": round(base.hop * stretch)}
+    lengths = {"window": round(base.window * stretch), "hop": max(1, round(base.hop * stretch))}
     for power in range(17):
         with suppress(ValidationError):
             resolution = Resolution(**base.model_dump() | lengths | {"fft": 2**power})
@@ -114,9 +130,11 @@ def _mixing(findings: Findings, base: Mixing, scale: float) -> dict[str, Any]:
 def _recipe(findings: Findings, base: Recipe, steps: int, scale: float) -> dict[str, Any]:
     batch, epochs = _batch(findings, base), min(base.epochs, steps)
     has_teacher = batch["weak"] or batch["unlabelled"]
+    needed = max(_ABOVE_THE_BOTTOM * each.bottom_hertz for each in findings.spectra.values())
     return base.model_dump(mode="json") | {
         "batch": batch,
         "mixing": _mixing(findings, base.mixing, scale),
+        "low_pass_hertz": base.low_pass_hertz and max(base.low_pass_hertz, round(needed)),
         "epochs": epochs,
         "steps_per_epoch": round(steps / epochs),
         "consistency_weight": (base.consistency_weight or Recipe().consistency_weight) if has_teacher else 0,
@@ -145,11 +163,13 @@ def _scenes(survey: Survey, base: FolderCorpus, clips_drawn: int, scale: float) 
 
 
 def _decoder(findings: Findings, catalogue: Plan) -> dict[str, Any]:
-    """No smoothing starts out longer than the shortest class, which it would erase."""
+    """The shortest class sets the collar. No smoothing starts out longer than it, which would erase it."""
     decoder = catalogue.decoders["practical"].model_dump(mode="json")
     decoder |= {key: min(decoder[key], _shortest(findings)) for key in decoder if key.endswith("_seconds")}
+    widest = round(_shortest(findings) / _COLLARS_AN_EVENT, 6)
+    decoder["collar"] = next((each for each in COLLARS if each <= widest), COLLARS[-1])
     if not any(each.is_held_out and each.classes for each in findings.survey.of_kind(Kind.TIMED, Kind.SOUND)):
-        decoder["tune"] = []
+        decoder |= {"tune": [], "calibrate": False}
     return decoder
 
 
@@ -161,9 +181,9 @@ def choose_config(
     recipe = catalogue.recipes["practical-gpu" if options.gpu else "practical"]
     resolution = catalogue.resolutions["practical"]
     sample_rate = options.sample_rate or _sample_rate(findings, recipe)
-    scale = _time_scale(findings, resolution)
+    scale = _time_scale(findings, resolution, options.frame_seconds)
     clip_seconds = _clip_seconds(findings, corpus.clip_seconds, scale)
-    steps = options.steps or (recipe.stated_steps if options.gpu else None) or _STEPS_A_MEMBER
+    steps = options.steps or _steps(findings, recipe.stated_steps)
     scenes = _scenes(survey, corpus, steps * recipe.batch.total, scale)
     audio = {"sample_rate": sample_rate, "clip_seconds": clip_seconds}
     # Where the folder gives fewer folds, the other members hear all of it.
@@ -173,7 +193,9 @@ def choose_config(
         "corpus": NAME,
         "recipe": NAME,
         "seed": options.seed,
-        "threads": options.threads or 1,
+        "threads": max(
+            1, (options.threads or 1) // FOLDS
+        ),  # side by side, which wastes less than more threads
         "compare": {result: [NAME] for result in Comparisons.model_fields},
     }
     return {

@@ -1,5 +1,6 @@
 """How long the workflow will take, from timing a few real steps on this machine."""
 
+import math
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -52,7 +53,7 @@ def _expected_seconds(
         np.zeros((recipe.batch.strong + recipe.batch.mixed, scores, classes), np.float32),
     )
     learner = MeanTeacher(training, survey.classes, device)
-    torch.set_num_threads(threads)
+    torch.set_num_threads(max(1, threads // len(trainings)))
     step_seconds = _seconds(lambda: learner.step(batch, 0).tolist())
     step_seconds += recipe.batch.mixed * scores * training.network.frames_per_score * _MIXING
 
@@ -63,7 +64,7 @@ def _expected_seconds(
         for each in findings.lengths(heard_whole)
     )
     rendering = scenes * front_end.clip_samples / 16_000 * _RENDERING
-    steps = sum(each.recipe.stated_steps for each in trainings)
+    steps = recipe.stated_steps * math.ceil(len(trainings) / threads)  # they train side by side
     # Reading a window takes about as long as its spectrogram.
     return _STARTING_JOBS_SECONDS + rendering / threads + 2 * windows * window_seconds + steps * step_seconds
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
+import numpy as np
+
 from mrsed.autotrain.spectra import Example, Spectrum, class_spectrum
 from mrsed.core.audio import read_excerpt, read_header
 from mrsed.corpora.folder.audio_files import checked_durations, seconds_of
@@ -14,6 +16,7 @@ from mrsed.corpora.folder.trimming import sounding_span
 
 _SOUNDS_MEASURED = 25  # of each class
 _LONGEST_MEASURED_SECONDS = 60
+_INSTANT_SECONDS = 0.15  # what an onset with no offset counts as, unless they come quicker
 
 
 @dataclass(frozen=True)
@@ -37,21 +40,32 @@ def _trimmed(path: Path, seconds: float) -> Example:
     )
 
 
+def _typical(lengths: list[float], intervals: list[float]) -> float:
+    """A class of instants is as short as all but a tenth of the `intervals` between its onsets."""
+    if lasting := [each for each in lengths if each]:
+        return median(lasting)
+    return min(_INSTANT_SECONDS, float(np.quantile(intervals or [_INSTANT_SECONDS], 0.1)))
+
+
 def examine(survey: Survey) -> Findings:
     durations = checked_durations(survey.root, survey.recordings)
     seconds = {recording.name: seconds_of(recording, durations) for recording in survey.recordings}
     examples: dict[str, list[Example]] = defaultdict(list)
     lengths: dict[str, list[float]] = defaultdict(list)
+    intervals: dict[str, list[float]] = defaultdict(list)
     sounds: dict[str, list[Recording]] = defaultdict(list)
     for recording in survey.recordings:
         events = recording.events_within(seconds[recording.name])  # which checks a test's labels too
         if recording.side == Side.TEST:
             continue
         path, start = survey.root / recording.file, recording.part[0] if recording.part else 0
-        for onset, offset, name in events:
-            if offset > onset:
-                examples[name].append(Example(path, start + onset, start + offset, is_timed=True))
-                lengths[name].append(offset - onset)
+        latest: dict[str, float] = {}
+        for onset, offset, name in sorted(events):
+            examples[name].append(Example(path, start + onset, start + offset, is_timed=True))
+            lengths[name].append(offset - onset)
+            if onset > latest.get(name, onset):
+                intervals[name].append(onset - latest[name])
+            latest[name] = onset
         for name in recording.tags:
             if recording.kind == Kind.SOUND:
                 sounds[name].append(recording)
@@ -65,6 +79,6 @@ def examine(survey: Survey) -> Findings:
     return Findings(
         survey,
         seconds,
-        {name: median(each) for name, each in lengths.items()},
+        {name: _typical(each, intervals[name]) for name, each in lengths.items()},
         {name: class_spectrum(each) for name, each in examples.items()},
     )

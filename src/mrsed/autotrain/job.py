@@ -1,6 +1,5 @@
 """The work of `mrsed train`: from a folder to a config, and from the workflow's results to a detector."""
 
-import shutil
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -11,16 +10,16 @@ from snakemake.utils import available_cpu_count, update_config
 from mrsed.autotrain.choices import FOLDS, NAME, Options, choose_config
 from mrsed.autotrain.estimate import estimate
 from mrsed.autotrain.findings import examine
-from mrsed.autotrain.held_out import ClassScore, score_events, score_tags
+from mrsed.autotrain.held_out import Report, score_events, score_tags
 from mrsed.autotrain.work_folder import WorkFolder
 from mrsed.core.events import read_labels
-from mrsed.core.files import atomic
 from mrsed.core.folders import walk
 from mrsed.core.outputs import check_outputs, own_output
 from mrsed.core.settings import naming
 from mrsed.corpora.folder.settings import FolderCorpus
 from mrsed.corpora.folder.survey import survey_folder
 from mrsed.corpora.settings import SCORED_SPLITS, Split
+from mrsed.detector.detector import Detector
 from mrsed.labels.reader import is_label_file
 from mrsed.model.gpus import was_given_a_gpu
 from mrsed.workflow.follow import News
@@ -33,7 +32,7 @@ DETECTOR = f"{_SYSTEM}/detector.pt"
 
 
 class Outcome(NamedTuple):
-    scores: dict[Split, dict[str, ClassScore]]  # of the splits that the folder has
+    reports: dict[Split, Report]  # of the splits that the folder has
     note: str  # why the work folder is still there
 
 
@@ -54,6 +53,7 @@ class Job:
         self._config = choose_config(self.findings, corpus, load_plan(catalogue), options)
         update_config(catalogue, self._config)
         plan = load_plan(catalogue)
+        self.tuning = plan.decoders[NAME]
         self.trainings = [plan.training(NAME, each.model, run=1, replica=1) for each in plan.members(NAME)]
 
     def estimate(self) -> tuple[str, float]:
@@ -62,11 +62,13 @@ class Job:
             self.findings, FolderCorpus(**self._config["corpora"][NAME]), self.trainings, self._threads
         )
 
-    def _scores(self, split: Split) -> dict[str, ClassScore]:
+    def _report(self, split: Split) -> Report:
         """A class is scored by its events, or by clip if it has only tags."""
         labels = read_labels(self.work.path / f"results/corpora/{NAME}/{split}/labels.tsv")
         events = read_labels(self.work.path / f"{_SYSTEM}/{split}.events.tsv")
-        return score_tags(self.findings.survey.of_split(split), events) | score_events(labels, events)
+        survey = self.findings.survey
+        scores, reliability = score_events(labels, events, survey.classes, self.tuning)
+        return Report(score_tags(survey.of_split(split), events) | scores, reliability)
 
     def run(self, hear: Callable[[News], None]) -> Outcome:
         survey = self.findings.survey
@@ -76,6 +78,9 @@ class Job:
             targets += [f"results/corpora/{NAME}/{split}/labels.tsv", f"{_SYSTEM}/{split}.events.tsv"]
         with self.work.in_use():
             self.work.build(self._config, targets, self._threads, hear)
-            with own_output(self._model, self._force) as target, atomic(target) as partial:
-                shutil.copyfile(self.work.path / DETECTOR, partial)
-            return Outcome({split: self._scores(split) for split in splits}, self.work.remove_if_own())
+            detector = Detector.load(self.work.path / DETECTOR, "cpu")
+            needs = {name: float(each.top_hertz) for name, each in sorted(self.findings.spectra.items())}
+            detector.provenance["needs_hertz"] = needs
+            with own_output(self._model, self._force) as target:
+                detector.save(target)
+            return Outcome({split: self._report(split) for split in splits}, self.work.remove_if_own())

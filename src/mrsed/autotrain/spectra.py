@@ -27,6 +27,7 @@ class Example(NamedTuple):
 class Spectrum(NamedTuple):
     top_hertz: float  # a detector that stops below this misses the sound
     is_tone: bool
+    bottom_hertz: float  # there is next to nothing of it below this
 
 
 def _spectrum(example: Example) -> Spectrum:
@@ -51,12 +52,11 @@ def _spectrum(example: Example) -> Spectrum:
     level = bands[during].mean(axis=0) if example.is_timed else bands.max(axis=0)
     rise = 10 * np.log10(level / np.median(bands, axis=0))
     lowest_rising = np.argmax(rise >= rise.max() / 2) + 1 if rise.max() > _AUDIBLE_DB else 0
-    return Spectrum(
-        max(most, float(lowest_rising) * _BINS_A_BAND / _FRAME_SECONDS), high <= low * _TONE_WIDTH
-    )
+    rising_hertz = float(lowest_rising) * _BINS_A_BAND / _FRAME_SECONDS
+    return Spectrum(max(most, rising_hertz), high <= low * _TONE_WIDTH, max(low, rising_hertz))
 
 
 def class_spectrum(examples: Sequence[Example]) -> Spectrum:
     """What holds for three examples in four; it is a tone if most are."""
-    tops, tones = zip(*map(_spectrum, examples[:: -(-len(examples) // _EXAMPLES)]), strict=True)
-    return Spectrum(float(np.quantile(tops, 0.75)), 2 * sum(tones) > len(tones))
+    tops, tones, bottoms = zip(*map(_spectrum, examples[:: -(-len(examples) // _EXAMPLES)]), strict=True)
+    return Spectrum(float(np.quantile(tops, 0.75)), 2 * sum(tones) > len(tones), float(np.median(bottoms)))

@@ -25,10 +25,20 @@ def train(
             metavar="HZ", min=4_000, max=384_000, help="By default 16000, or more if a class needs it."
         ),
     ] = None,
+    frame_seconds: Annotated[
+        float | None,
+        typer.Option(
+            "--frame",
+            metavar="SECONDS",
+            min=0.001,
+            max=0.25,
+            help="By default 0.064, or less for short events.",
+        ),
+    ] = None,
     steps: Annotated[
         int | None,
         typer.Option(
-            metavar="N", min=1, help="Of each of the detector's models. By default they suit the device."
+            metavar="N", min=1, help="Of each of the detector's models. By default they suit the data."
         ),
     ] = None,
     seed: Annotated[int, typer.Option(metavar="N", min=0, help="Decides every random choice.")] = 0,
@@ -56,18 +66,22 @@ def train(
 
     logging.getLogger("mrsed").addHandler(logging.StreamHandler())
     logging.getLogger("mrsed").setLevel(logging.INFO)
-    job = Job(data, output, Options(sample_rate, steps, seed, threads), work_dir, force)
+    job = Job(
+        data, output, Options(sample_rate, steps, seed, threads, frame_seconds=frame_seconds), work_dir, force
+    )
     typer.echo(train_report.found(job.findings, job.trainings[0]))
     typer.echo(train_report.planned(job.trainings, *job.estimate()))
     if dry_run:
         return
     try:
-        scores, note = job.run(train_report.Progress(len(job.trainings)).show)
+        reports, note = job.run(train_report.Progress(len(job.trainings)).show)
     except KeyboardInterrupt:
         typer.echo(f"\nStopped. Repeat the command to carry on from {job.work.path}", err=True)
         raise
     survey = job.findings.survey
     typer.echo(
-        "\n\n".join(filter(None, [train_report.scored(survey, scores), note, f"Wrote {output}. Try it:"]))
+        "\n\n".join(
+            filter(None, [train_report.scored(survey, reports, job.tuning), note, f"Wrote {output}. Try it:"])
+        )
     )
     typer.echo("  " + shlex.join(["mrsed", "detect", str(output), str(data / train_report.example(survey))]))

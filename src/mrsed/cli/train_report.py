@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import product
 from statistics import mean
 
@@ -10,12 +10,13 @@ import typer
 
 from mrsed.autotrain.choices import classes_above
 from mrsed.autotrain.findings import Findings
-from mrsed.autotrain.held_out import ClassScore
+from mrsed.autotrain.held_out import Band, ClassScore, Report, interval
 from mrsed.cli.columns import aligned
 from mrsed.core.progress import clock
 from mrsed.corpora.folder.recording import Kind, Side
 from mrsed.corpora.folder.survey import Survey
 from mrsed.corpora.settings import Split
+from mrsed.decoding.settings import Tuning
 from mrsed.errors import some
 from mrsed.training.recipe import Training
 from mrsed.workflow.follow import News
@@ -54,7 +55,7 @@ def _classes(findings: Findings) -> list[str]:
     rows = [["class", "sounds", "events", "tags", "held out", "typical s", "needs kHz"]]
     for name in findings.survey.classes:
         numbers = (counts[name, column] for column in (Kind.SOUND, Kind.TIMED, Kind.TAGGED, "held out"))
-        typical = f"{findings.typical_seconds[name]:.2f}" if name in findings.typical_seconds else "-"
+        typical = f"{findings.typical_seconds[name]:.3g}" if name in findings.typical_seconds else "-"
         rows.append([name, *map(str, numbers), typical, f"{findings.spectra[name].top_hertz / 1000:.1f}"])
     return aligned(rows)
 
@@ -76,7 +77,7 @@ def planned(trainings: Sequence[Training], device: str, seconds: float) -> str:
     front_end, steps = trainings[0].network.front_end, trainings[0].recipe.stated_steps
     return (
         f"The detector will hear {front_end.clip_seconds:g} s at a time at {front_end.sample_rate} Hz, "
-        f"in frames of {1000 * trainings[0].network.score_seconds:.0f} ms.\n"
+        f"in frames of {1000 * trainings[0].network.score_seconds:.3g} ms.\n"
         f"Expect about {math.ceil(seconds / 60)} min: {len(trainings)} models of {steps} steps on {device}.\n"
     )
 
@@ -115,16 +116,33 @@ def _where(survey: Survey, split: Split, scores: Mapping[str, ClassScore]) -> st
     return where + "\nThe same audio tuned the decoder, which flatters the scores." * is_tuned
 
 
-def scored(survey: Survey, scores: Mapping[Split, Mapping[str, ClassScore]]) -> str:
-    lines = []
-    for split, each in scores.items():
+def _f1_cells(scores: Collection[ClassScore]) -> list[str]:
+    low, high = interval(scores)
+    return [f"{100 * mean(each.f1 for each in scores):.1f}", f"{int(100 * low)}-{math.ceil(100 * high)}"]
+
+
+def _f1_table(scores: Mapping[str, ClassScore]) -> list[str]:
+    rows = [["class", "counting", "labelled", "detected", "matched", "F1 %", "95 % interval"]]
+    for name, score in sorted(scores.items()):
+        rows.append([name, score.unit, *map(str, score.counts.sum(axis=1)), *_f1_cells([score])])
+    return aligned([*rows, ["macro", "", "", "", "", *_f1_cells(scores.values())]])
+
+
+def _reliability_table(bands: Sequence[Band]) -> list[str]:
+    rows = [[f"{each.confidence:.3f}", str(each.events), f"{each.right:.3f}"] for each in bands]
+    return ["", *aligned([["mean confidence", "detections", "share that is right"], *rows])] if rows else []
+
+
+def scored(survey: Survey, reports: Mapping[Split, Report], tuning: Tuning) -> str:
+    lines, scores = [], {split: report.scores for split, report in reports.items()}
+    for split, (each, bands) in reports.items():
         if each:
-            rows = [["class", "counting", "labelled", "detected", "matched", "F1 %"]]
-            rows += [
-                [name, *map(str, score), f"{100 * score.f1:.1f}"] for name, score in sorted(each.items())
-            ]
-            rows.append(["macro", "", "", "", "", f"{100 * mean(score.f1 for score in each.values()):.1f}"])
-            lines += ["", _where(survey, split, each), *aligned(rows)]
+            lines += ["", _where(survey, split, each), *_f1_table(each), *_reliability_table(bands)]
+    if any(score.unit == "events" for each in scores.values() for score in each.values()):
+        lines.append(
+            f"\nThe collar is {tuning.collar:g} s: an event is right if it starts that near to its label, "
+            f"and ends that near or within {100 * tuning.offset_fraction:g} % of its length."
+        )
     if any(score.unit == "clips" for each in scores.values() for score in each.values()):
         lines.append("Tags can show only whether a class was found in the right clips, not when.")
     if unscored := [name for name in survey.classes if not any(name in each for each in scores.values())]:

@@ -8,6 +8,7 @@ import numpy.typing as npt
 
 from mrsed.core.events import TIME_DECIMALS, Events, IndexedEvents
 from mrsed.core.scores import Scores
+from mrsed.decoding.calibration import calibrated
 from mrsed.decoding.settings import Decoder, Rule
 
 
@@ -32,11 +33,7 @@ class BeforeThreshold:
         return IndexedEvents(recording[kept], label[kept], onset[kept], offset[kept])
 
 
-def before_threshold(scores: Scores, rules: Sequence[Rule]) -> BeforeThreshold:
-    return BeforeThreshold(scores, rules)
-
-
-def _mean_scores(scores: Scores, events: IndexedEvents) -> list[float]:
+def mean_scores(scores: Scores, events: IndexedEvents) -> list[float]:
     first = np.round(events.onset / scores.frame_seconds).astype(np.int64)
     first = np.minimum(first, np.diff(scores.bounds)[events.recording] - 1)
     count = np.maximum(1, np.round(events.offset / scores.frame_seconds).astype(np.int64) - first)
@@ -57,9 +54,13 @@ def decoded_scores(scores: Scores, decoder: Decoder) -> Scores:
 
 
 def decode(scores: Scores, decoder: Decoder) -> Events:
-    """By recording and onset, with each event's mean score as its `confidence`."""
+    """By recording and onset, with each event's mean score, after any calibration, as its `confidence`."""
     rules = [decoder.rules[name] for name in scores.classes]
     events = BeforeThreshold(scores, rules).events([rule.threshold for rule in rules])
     table = events.to_table(scores.filenames, scores.classes)
-    table["confidence"] = np.array(_mean_scores(scores, events), float)
+    confidence = np.array(mean_scores(scores, events), float)
+    if decoder.calibration:
+        lines = np.array([decoder.calibration[name] for name in scores.classes])
+        confidence = calibrated(confidence, lines[events.label])
+    table["confidence"] = confidence
     return table.iloc[np.lexsort((events.label, events.onset, events.recording))].reset_index(drop=True)

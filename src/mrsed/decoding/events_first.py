@@ -11,12 +11,16 @@ import numpy.typing as npt
 from pydantic import Field
 
 from mrsed.core.settings import Fraction
-from mrsed.decoding.settings import Choices, Finder, Rule
+from mrsed.decoding.settings import PARTING_FRAMES, Choices, Finder, Rule
 
 if TYPE_CHECKING:
     from mrsed.core.scores import Scores
 
 Indices = npt.NDArray[np.int64]
+Floats = npt.NDArray[np.float64]
+
+_WIDEST_PARTING = 1.3 * PARTING_FRAMES  # as a network draws it
+_REACH = 2  # frames by which an edge may move
 
 
 def _rises_and_falls(total: npt.NDArray[np.float64], bounds: Indices, half: int) -> Indices:
@@ -40,6 +44,28 @@ def _rises_and_falls(total: npt.NDArray[np.float64], bounds: Indices, half: int)
     return row[places[np.isfinite(change[places])]].reshape(-1, 2)
 
 
+def _between_frames(spans: Indices, means: Floats, track: npt.NDArray[np.float32], bounds: Indices) -> Floats:
+    """Moves each edge to where the score nearest to it passes half of the candidate's mean, if it does."""
+    recording = np.searchsorted(bounds, spans[:, 0], side="right") - 1
+    first, last = bounds[recording, None, None], bounds[recording + 1, None, None] - 1
+    steps = np.arange(-_REACH - 1, _REACH + 1)
+    # (candidates, 2, steps), turned so that it rises through zero at both edges.
+    above = (track[(spans[..., None] + steps).clip(first, last)] - means[:, None, None] / 2) * [[1], [-1]]
+    before, after = above[..., :-1], above[..., 1:]
+    passes = (before <= 0) & (after > 0)
+    moves = np.where(passes, steps[:-1] + 0.5 - before / np.where(passes, after - before, 1), np.inf)
+    nearest = np.take_along_axis(moves, abs(moves).argmin(axis=2, keepdims=True), axis=2)[..., 0]
+    return spans + np.nan_to_num(nearest, posinf=0)
+
+
+def _rejoined(edges: Floats, bounds: Indices) -> Floats:
+    """Events that are no further apart than training parted them meet in the middle of the gap."""
+    is_together = np.diff(np.searchsorted(bounds, edges[:, 0], side="right")) == 0
+    earlier = np.flatnonzero(is_together & (edges[1:, 0] - edges[:-1, 1] < _WIDEST_PARTING))
+    edges[earlier, 1] = edges[earlier + 1, 0] = (edges[earlier, 1] + edges[earlier + 1, 0]) / 2
+    return edges
+
+
 class EventsFirstRule(Rule):
     """The score's rises and falls bound candidate events; the threshold accepts or rejects each whole."""
 
@@ -48,6 +74,8 @@ class EventsFirstRule(Rule):
     # A gap is closed when its lowest score is this close to the peaks on both sides, by either measure.
     merge_difference: Fraction = 0.2
     merge_ratio: Annotated[float, Field(ge=1)] = 1.0
+    # For the label encoding `parted`: edges lie between frames, and events that it parted touch again.
+    exact_edges: bool = False
 
     def choices(self, typical_seconds: float) -> Choices:
         shortening = min(1, typical_seconds / 0.64)
@@ -86,4 +114,12 @@ class EventsFirstRule(Rule):
 
     def finder(self, scores: "Scores", label: int) -> Finder:
         spans, means = self._candidates(scores, label)
-        return lambda threshold: spans[means > threshold]
+        if not self.exact_edges:
+            return lambda threshold: spans[means > threshold]
+
+        def find(threshold: float) -> Floats:
+            kept = means > threshold
+            edges = _between_frames(spans[kept], means[kept], scores.values[:, label], scores.bounds)
+            return _rejoined(edges, scores.bounds)
+
+        return find

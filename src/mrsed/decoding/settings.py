@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from mrsed.core.scores import Scores
 
 THRESHOLDS = tuple(percent / 100 for percent in range(1, 100, 2))
+PARTING_FRAMES = 2  # the gap that the label encoding `parted` keeps between events of a class
 _PACKAGE, _DEFAULT_METHOD = "mrsed.decoding", "median"
 
 # From a threshold to the events, as (events, 2) rows of the scores: the first, and the one after the last.
@@ -85,9 +86,13 @@ class Tuning(Settings):
     # An onset is right within the collar, and an offset within that or this share of the event's length.
     collar: Annotated[float, Field(gt=0, le=60)] = 0.2
     offset_fraction: Fraction = 0.2
+    # With `tune`, makes an event's confidence the chance that it is right, in place of its mean score.
+    calibrate: bool = False
 
     @model_validator(mode="after")
     def _can_be_tuned(self) -> Self:
+        if self.calibrate and not self.tune:
+            raise ValueError("calibrate needs something to tune")
         known = ["threshold", *self.untuned().choices(1)]
         if unknown := [name for name in self.tune if name not in known]:
             raise ValueError(f"tune: {self.method} has no {unknown[0]}; choose from {', '.join(known)}")
@@ -123,3 +128,5 @@ class Decoder(Settings):
     """A fitted decoder: a rule for each class."""
 
     rules: dict[str, Annotated[SerializeAsAny[Rule], BeforeValidator(_rule)]]
+    # By class, the slope and intercept from the logit of an event's mean score to that of its confidence.
+    calibration: dict[str, tuple[float, float]] = Field({})

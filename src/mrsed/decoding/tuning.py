@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from mrsed.core.events import IndexedEvents, Labels, split_unsure
+from mrsed.core.events import Labels, split_unsure
 from mrsed.core.scores import Scores
-from mrsed.decoding.decode import BeforeThreshold
+from mrsed.decoding.calibration import fit_lines
+from mrsed.decoding.decode import BeforeThreshold, mean_scores
 from mrsed.decoding.settings import THRESHOLDS, Decoder, Rule, Tuning
-from mrsed.metrics.matching import match_events
-from mrsed.metrics.unannotated import Unannotated
+from mrsed.metrics.judge import Judge
 
 _LONGEST_TYPICAL_SECONDS = 10
 
@@ -26,13 +26,18 @@ def threshold_sweep(
 ) -> npt.NDArray[np.float64]:
     """Event F1 as (thresholds, classes), with each class's rule at other thresholds than its own.
 
-    What lies in an unannotated span is neither right nor wrong. The `tolerance` is that of `match_events`.
+    The `tolerance` is that of a `Judge`.
     """
-    scored = Unannotated(reference, scores.filenames, scores.classes).scored
-    expected = scored(IndexedEvents.from_table(reference, scores.filenames, scores.classes))
-    prepared, sizes = BeforeThreshold(scores, rules), (len(scores.filenames), len(scores.classes))
-    found = (scored(prepared.events(each)) for each in thresholds)
-    return np.array([match_events(expected, each, *sizes, **tolerance).f1() for each in found])
+    judge = Judge(reference, scores.filenames, scores.classes, **tolerance)
+    prepared = BeforeThreshold(scores, rules)
+    return np.array([judge.counts(prepared.events(each)).f1() for each in thresholds])
+
+
+def _calibration(scores: Scores, rules: Sequence[Rule], judge: Judge) -> dict[str, tuple[float, float]]:
+    found = BeforeThreshold(scores, rules).events([rule.threshold for rule in rules])
+    judged, is_right = judge.verdicts(found)
+    lines = fit_lines(np.array(mean_scores(scores, found))[judged], is_right, found.label[judged], len(rules))
+    return dict(zip(scores.classes, lines.tolist(), strict=True))
 
 
 def _candidate_rules(rule: Rule, tune: Sequence[str], typical_seconds: float) -> list[Rule]:
@@ -69,4 +74,7 @@ def fit_decoder(settings: Tuning, scores: Scores, reference: Labels) -> Decoder:
         name = scores.classes[label]
         threshold, candidate = np.unravel_index(f1[..., label].argmax(), f1.shape[:2])
         rules[name] = candidates[label][candidate].model_copy(update={"threshold": thresholds[threshold]})
-    return Decoder(rules=rules)
+    if not settings.calibrate:
+        return Decoder(rules=rules)
+    judge = Judge(reference, scores.filenames, scores.classes, **tolerance)
+    return Decoder(rules=rules, calibration=_calibration(scores, list(rules.values()), judge))

@@ -32,6 +32,8 @@ def _require_fit(networks: Sequence[Network], decoder: Decoder, fusion: Fusion) 
         raise ValueError("a detector needs networks with the same classes and sample rate")
     if set(decoder.rules) != set(networks[0].classes):
         raise ValueError("the decoder must have a rule for each class of the networks, and no other")
+    if decoder.calibration and set(decoder.calibration) != set(decoder.rules):
+        raise ValueError("the decoder must calibrate all of its classes or none")
     fusion.weights_of(len(networks))
 
 
@@ -54,6 +56,11 @@ class Detector:
         self.classes = networks[0].classes
         self.sample_rate = networks[0].front_end.sample_rate
         self.frame_seconds = min(network.frame_seconds for network in networks)
+
+    @property
+    def needs_hertz(self) -> dict[str, float]:
+        """The frequency up to which each class must be heard, if `mrsed train` measured it."""
+        return dict(self.provenance.get("needs_hertz", {}))
 
     def __repr__(self) -> str:
         return f"<Detector of {', '.join(self.classes)} at {self.sample_rate} Hz>"
@@ -105,7 +112,7 @@ class Detector:
             with naming(name):
                 rules[name] = rules[name].model_validate(dict(rules[name]) | {"threshold": value})
         changed = copy.copy(self)
-        changed.decoder = Decoder(rules=rules)
+        changed.decoder = self.decoder.model_copy(update={"rules": rules})
         untuned = {*self.provenance.get("thresholds_set_later", ()), *chosen}
         changed.provenance = self.provenance | {"thresholds_set_later": sorted(untuned)}
         return changed

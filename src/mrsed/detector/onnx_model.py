@@ -17,7 +17,7 @@ from mrsed.detector.detector import Detector
 from mrsed.detector.onnx_steps import DOMAIN, OPSET, FusedScores, window_loop
 from mrsed.errors import InputError
 from mrsed.features.levels import LEVELS_PER_DB
-from mrsed.features.mel import MelSpectrogram, decibels, float32_by_default
+from mrsed.features.mel import MelSpectrogram, decibels, float32_by_default, without_offset
 from mrsed.model.network import Network
 
 
@@ -53,6 +53,8 @@ class _Clip(_Score):
 
     def decibels(self, samples: Tensor) -> Tensor:
         fft, hop = self.mel.front_end.fft, self.mel.front_end.hop
+        if self.mel.front_end.remove_offset:
+            samples = without_offset(samples, self.mel.front_end.window)
         padded = nn.functional.pad(samples[None], (fft // 2, fft - fft // 2), mode="reflect")
         spectrum = _Spectrum.apply(padded[..., None], self.window, hop)
         magnitudes = spectrum.square().sum(dim=3).sqrt() @ self.mel.filters

@@ -55,7 +55,8 @@ def _joined_scores(waveform: Tensor, number: int, settings: NetworkSettings, cla
     excess: Any = waveform.shape[0] - front_end.clip_samples  # a tensor, in a trace
     last = excess.clamp(min=0) // front_end.step_samples * front_end.step_samples
     starts = torch.cat([torch.arange(0, last, window_stride(front_end) * front_end.hop), last[None]])[:, None]
-    padded = torch.cat([waveform, waveform.new_zeros((-excess).clamp(min=0))])
+    rest = waveform[: front_end.clip_samples].mean() if front_end.remove_offset else 0
+    padded = torch.cat([waveform, waveform.new_zeros((-excess).clamp(min=0)) + rest])
     windows = _Windows.apply(padded, starts, number, frames, classes)
 
     taper = torch.minimum(torch.arange(1, frames + 1), torch.arange(frames, 0, -1))[:, None]

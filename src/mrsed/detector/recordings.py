@@ -14,6 +14,7 @@ from threading import Thread
 from mrsed.core.audio import Samples, audio_under, spooled, stream_audio, stream_pipe
 from mrsed.core.folders import Skipped, Why, skipped_notes, written_name
 from mrsed.core.progress import clock
+from mrsed.detector.bandwidth import lacking_band
 from mrsed.detector.interruption import Interruption
 from mrsed.detector.scoring import Recording
 from mrsed.errors import InputError
@@ -152,10 +153,19 @@ class Recordings(ExitStack):
             self.damage[name] = str(error).removeprefix(f"{path}: ")
             self.report(f"{error}; {seconds:.1f} s were searched" if seconds else error)
 
-    def read(self, sample_rate: int, channel: int | None, interruption: Interruption) -> Iterator[Recording]:
+    def read(
+        self,
+        sample_rate: int,
+        channel: int | None,
+        interruption: Interruption,
+        needs_hertz: Mapping[str, float],
+    ) -> Iterator[Recording]:
+        """`needs_hertz` gives the frequency up to which each class must be heard."""
         for number, name in enumerate(self.paths, 1):
             blocks = self._blocks(number, name, sample_rate, channel, interruption)
             if (first := next(blocks, None)) is not None:
+                if lack := lacking_band(first, sample_rate, needs_hertz):
+                    self.say(f"Note: {self.paths[name]} {lack}, so those may be missed.")
                 yield Recording(name, chain([first], blocks))
             if self.unfinished:
                 return

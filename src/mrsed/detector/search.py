@@ -81,7 +81,9 @@ class Search:
         durations: dict[str, float] = {}
         with self._interruption.deferred():
             for group in detector.score(
-                self._recordings.read(detector.sample_rate, self._channel, self._interruption)
+                self._recordings.read(
+                    detector.sample_rate, self._channel, self._interruption, detector.needs_hertz
+                )
             ):
                 events = detector.events(group.scores())
                 tables.append(self._with_bands(events) if self._to.form == "raven" else events)

@@ -21,6 +21,7 @@ except (RuntimeError, OSError, ImportError) as error:
     ) from error
 
 _BLOCK_SAMPLES = 1 << 17  # of FFT input at once, which stays in the processor's cache
+_RIPPLE = 1e-5  # the share of a constant that resampling and rounding may leave as noise
 
 
 @contextmanager
@@ -36,6 +37,16 @@ def float32_by_default() -> Iterator[None]:
 
 def decibels(magnitudes: torch.Tensor) -> torch.Tensor:
     return magnitudes.clamp(min=MIN_MAGNITUDE).log10_().mul_(20)
+
+
+def without_offset(samples: torch.Tensor, window: int) -> torch.Tensor:
+    """Less the straight lines through the means of successive windows."""
+    length = samples.shape[0]
+    means = samples[: length // window * window].reshape(-1, window).mean(dim=1, keepdim=True)
+    before, after = torch.cat([means[:1], means]), torch.cat([means, means[-1:]])
+    offset = (before + (after - before) * (torch.arange(window).to(samples) / window)).flatten()[:length]
+    rest = samples - offset
+    return rest * (rest.abs() > offset.abs() * _RIPPLE)
 
 
 class MelSpectrogram:
@@ -56,6 +67,8 @@ class MelSpectrogram:
     def magnitudes(self, samples: Samples) -> torch.Tensor:
         """(frames, bands); frame i is centred on sample i * hop."""
         fft, window, hop = self.front_end.fft, self.front_end.window, self.front_end.hop
+        if self.front_end.remove_offset:
+            samples = without_offset(torch.tensor(samples), self.front_end.window).numpy()
         spare = self._spectra.spare_frames * hop if self._spectra else 0
         padded = np.pad(samples, (fft // 2, fft + spare), mode="reflect")[(fft - window) // 2 :]
         count = 1 + len(samples) // hop

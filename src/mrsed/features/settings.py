@@ -23,6 +23,8 @@ class MelSettings(Settings):
     mel_bands: PositiveInt
     # Between the clips cut from a long recording.
     window_overlap: Annotated[float, Field(ge=0, le=0.9)] = 0.25
+    # Takes the running mean from the samples, so that a constant signal is silence.
+    remove_offset: bool = False
 
     @model_validator(mode="after")
     def _lengths_nest(self) -> Self:

@@ -49,9 +49,11 @@ class WindowCutter:
         first = start * self.front_end.hop - (self.sample_count - len(self._held))
         samples = self._held[first : first + length]
         self._windows_cut += 1
-        return Window(
-            start, samples if len(samples) == length else np.pad(samples, (0, length - len(samples)))
-        )
+        if missing := length - len(samples):
+            # A step from the offset down to zero would be heard as a click.
+            rest = samples.mean() if self.front_end.remove_offset and len(samples) else 0
+            samples = np.pad(samples, (0, missing), constant_values=rest)
+        return Window(start, samples)
 
     def push(self, block: Samples) -> list[Window]:
         length, stride = self.front_end.clip_samples, window_stride(self.front_end)

@@ -22,7 +22,9 @@ class CRNN(Network):
         architecture = settings.architecture
         assert isinstance(architecture, CrnnArchitecture)
         filters = architecture.filters
-        pools = zip_longest(settings.time_pooling, settings.mel_pooling, fillvalue=1)
+        # A shallower network's last block pools all that is left, so that it works at any resolution.
+        last, mel = len(filters) - 1, settings.mel_pooling
+        pools = zip_longest(settings.time_pooling, (*mel[:last], math.prod(mel[last:])), fillvalue=1)
         self.blocks = nn.Sequential(
             *(Block(*sizes, architecture) for sizes in zip((1, *filters[:-1]), filters, pools, strict=True))
         )

@@ -50,7 +50,9 @@ def _detections(detector: Detector, scores: Scores) -> Iterator[tuple[str, npt.N
 
 def _search(detector: Detector, recordings: Recordings) -> Iterator[dict[str, Found]]:
     """A few recordings at a time."""
-    for group in detector.score(recordings.read(detector.sample_rate, None, Interruption())):
+    for group in detector.score(
+        recordings.read(detector.sample_rate, None, Interruption(), detector.needs_hertz)
+    ):
         parts = [dict(_detections(detector, scores)) for scores in group.scores()]
         found = {}
         for name, seconds in group.durations.items():

@@ -47,7 +47,9 @@ def search_shard(search: str, listed: Path, events: Path, searched: Path) -> Non
     _, channel, networks = Search(*read_json(Path(SEARCH.format(search=search))))
     with job_device() as device:
         loaded = Detector.load(DETECTOR.format(search=search), device, networks)
-        for group in loaded.score(recordings.read(loaded.sample_rate, channel, Interruption())):
+        for group in loaded.score(
+            recordings.read(loaded.sample_rate, channel, Interruption(), loaded.needs_hertz)
+        ):
             tables.append(loaded.events(group.scores()))
             seconds |= group.durations
     for name in paths:

@@ -7,12 +7,14 @@ import numpy.typing as npt
 import torch
 from torch import Tensor
 
-from mrsed.features.levels import MIN_MAGNITUDE, NEPERS_PER_DB
+from mrsed.features.levels import MIN_MAGNITUDE, NEPERS_PER_DB, SILENCE_DB
 from mrsed.model.network import sounding_frames
 
 Numbers = TypeVar("Numbers", Tensor, npt.NDArray[np.float64])
 
 _MOST_PIECES = 6
+_SHARE_LOW_PASSED = 0.2
+_STOP_DB = (20, 80)  # a file's own noise fills the emptied bands, so the depth varies
 
 
 def add_noise(decibels: Tensor, snr_db: float) -> Tensor:
@@ -38,3 +40,12 @@ def filter_augment(decibels: Tensor, limit_db: float) -> Tensor:
     gains = filter_curve(corners, torch.arange(_MOST_PIECES + 1, device=decibels.device), places)
     # Silence stays silent, as it would behind a real filter.
     return decibels + gains * sounding_frames(decibels)
+
+
+def low_pass(decibels: Tensor, fewest_bands: int) -> Tensor:
+    """Some clips lose their upper bands, as audio does that was once at a lower sample rate."""
+    clips, _, bands = decibels.shape
+    chosen, place, depth = torch.rand(3, clips, 1, 1, dtype=decibels.dtype, device=decibels.device)
+    beyond = torch.arange(bands, device=decibels.device) - (fewest_bands + place * (bands - fewest_bands))
+    loss = (beyond / 2).clamp(0, 1) * (_STOP_DB[0] + depth * (_STOP_DB[1] - _STOP_DB[0]))
+    return (decibels - loss * (chosen < _SHARE_LOW_PASSED)).clamp(min=SILENCE_DB)

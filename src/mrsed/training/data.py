@@ -16,11 +16,12 @@ from mrsed.errors import InputError
 from mrsed.features.cache import FeatureCache
 from mrsed.features.levels import Levels
 from mrsed.model.device import Device
+from mrsed.training.around import EventPlaces
 from mrsed.training.mixing import Mixer
 from mrsed.training.recipe import Training
 from mrsed.training.resident import ResidentCache
 from mrsed.training.tags import ClipScorer, Rows, Tags
-from mrsed.training.targets import Spans, Targets, frame_targets, spans_of
+from mrsed.training.targets import Spans, Targets, frame_targets, parted, spans_of
 
 _MIXED_TO_SCALE = 128
 _TRAINED_FOR_EACH_SEARCHED = 3  # windows, so that searching long recordings takes about a tenth of the time
@@ -62,6 +63,8 @@ class TrainingData:
         self._spans = spans_of(strong_labels, strong.filenames, classes)
         for spans in self._spans:
             spans[:, :2] /= score_seconds
+        if recipe.label_encoding == "parted":
+            self._spans = list(map(parted, self._spans))
 
         kept = {
             split: np.flatnonzero(~pd.Index(cache.filenames).isin((left_out or {}).get(split, ())))
@@ -78,6 +81,9 @@ class TrainingData:
         self._rows["strong"] = self._rows["strong"][
             list(map(self._is_annotated, self._rows["strong"].tolist()))
         ]
+        self._places = None
+        if recipe.around_events:
+            self._places = EventPlaces(self._spans, strong, self._rows["strong"], network)
         self.tags = Tags(weak_labels, weak, self._rows["weak"], classes)
         for split in self._sizes:
             if not len(self._rows[split]):
@@ -146,9 +152,13 @@ class TrainingData:
         passes = [random.permutation(rows) for _ in range(needed // max(1, len(rows)) + 1)]
         return np.concatenate(passes)[:needed].reshape(self.steps_per_epoch, size)
 
-    def _crop(self, batch: Batch, random: np.random.Generator) -> Batch:
+    def _crop(self, batch: Batch, must_hold: Mapping[int, int], random: np.random.Generator) -> Batch:
+        """`must_hold` gives a frame for some of the strong clips."""
         length, hops = self._cropped_scores, self._frames_per_score
         starts = random.integers(self._clip_scores - length + 1, size=len(batch.levels)).tolist()
+        for clip, frame in must_hold.items():
+            earliest, latest = max(0, frame - length + 1), min(frame, self._clip_scores - length)
+            starts[clip - len(batch.frame_labels)] = int(random.integers(earliest, latest + 1))
         levels = [
             clip[hops * start : hops * (start + length)]
             for clip, start in zip(torch.as_tensor(batch.levels), starts, strict=True)
@@ -159,12 +169,18 @@ class TrainingData:
 
     def _stored(self, rows: dict[Split, Rows], random: np.random.Generator) -> Batch:
         rows["weak"], tags = self.tags.taught(rows["weak"], random)
+        must_hold = {}
+        if self._places:
+            for clip in np.flatnonzero(
+                random.random(len(rows["strong"])) < self._recipe.around_events
+            ).tolist():
+                rows["strong"][clip], must_hold[clip] = self._places.draw(random)
         batch = Batch(
             torch.cat([torch.as_tensor(self.caches[split].read(rows[split])) for split in self._sizes]),
             tags,
             self.frame_labels(rows["strong"]),
         )
-        return self._crop(batch, random) if self._cropped_scores < self._clip_scores else batch
+        return self._crop(batch, must_hold, random) if self._cropped_scores < self._clip_scores else batch
 
     def _with_mixed(self, stored: Batch | None, mixer: Mixer, random: np.random.Generator) -> Batch:
         hops = self._frames_per_score

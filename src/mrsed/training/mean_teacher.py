@@ -16,7 +16,7 @@ from mrsed.model.inference import batch_windows
 from mrsed.model.network import build_network
 from mrsed.native.switch import repays_compiling
 from mrsed.training.adam import Adam
-from mrsed.training.augmentation import add_noise, filter_augment
+from mrsed.training.augmentation import add_noise, filter_augment, low_pass
 from mrsed.training.data import Batch
 from mrsed.training.graph import StepGraph
 from mrsed.training.losses import edge_loss, losses
@@ -90,6 +90,10 @@ class MeanTeacher:
         decibels = self.device.decibels(levels)
         if recipe.filter_augment_db:
             decibels = filter_augment(decibels, recipe.filter_augment_db)
+        if recipe.low_pass_hertz:
+            front_end = self.student.front_end
+            share = min(1, 2 * recipe.low_pass_hertz / front_end.sample_rate)
+            decibels = low_pass(decibels, front_end.bands_within(share))
         compiled = repays_compiling(_STEPS_TO_REPAY_COMPILING * decibels.numel())
         with self.device.autocast():
             if recipe.consistency_weight:

@@ -12,7 +12,7 @@ from mrsed.model.architecture import AnyArchitecture, Kind, of_the_kind_in
 from mrsed.model.gpus import Precision
 from mrsed.model.settings import NetworkSettings
 
-LabelEncoding = Literal["floor", "share"]
+LabelEncoding = Literal["floor", "share", "parted"]
 
 _COSINE_WARM_UP = 0.05
 
@@ -58,10 +58,14 @@ class Recipe(Settings):
     teacher_snr_db: float = 30
 
     # Flooring both ends of an event teaches them half a frame early, and the share of each frame does not.
+    # `parted` is that share, with a gap kept between events of a class that touch.
     label_encoding: LabelEncoding = "floor"
     edge_weight: NonNegativeFloat = 0  # of a loss on where the scores rise and fall
     filter_augment_db: NonNegativeFloat = 0
+    low_pass_hertz: PositiveFloat | None = None  # some clips lose all above a frequency of at least this
     crop_seconds: Seconds | None = None  # train on a random stretch of each clip
+    # The share of strong clips that are drawn around an event, with every class as likely, however rare.
+    around_events: Fraction = 0
 
     # These two apply only on a GPU.
     precision: Precision = "auto"

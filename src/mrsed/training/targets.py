@@ -8,12 +8,14 @@ import numpy.typing as npt
 import pandas as pd
 
 from mrsed.core.events import Labels, split_unsure
+from mrsed.decoding.settings import PARTING_FRAMES
 from mrsed.training.recipe import LabelEncoding
 
 Targets: TypeAlias = npt.NDArray[np.float32]
 Spans: TypeAlias = npt.NDArray[np.float64]  # a row each: onset, offset, class, target
 
 EVERY_CLASS = -1
+_INSTANT_FRAMES = 3
 
 
 def spans_of(labels: Labels, filenames: Sequence[str], classes: Sequence[str]) -> list[Spans]:
@@ -28,6 +30,26 @@ def spans_of(labels: Labels, filenames: Sequence[str], classes: Sequence[str]) -
     order = recordings.argsort(kind="stable")
     spans = rows[["onset", "offset", "class", "target"]].to_numpy(float)[order]
     return np.split(spans, recordings[order].searchsorted(np.arange(len(filenames))))[1:]
+
+
+def parted(spans: Spans) -> Spans:
+    """With a gap of `PARTING_FRAMES` between events of a class that touch or nearly touch.
+
+    The scores then dip where one event gives way to the next. An instant gets a length, without which it
+    would fill no frame. Times are counted in frames.
+    """
+    events = spans[spans[:, 3] == 1]
+    events = events[np.lexsort((events[:, 0], events[:, 2]))]
+    onset, offset, label, _ = events.T
+    following = np.where(np.diff(label, append=np.inf) == 0, np.roll(onset, -1), np.inf)
+    # An instant that would nearly reach the next does reach it, so that the gap is centred on that onset.
+    is_crowded = following - onset < _INSTANT_FRAMES + 2 * PARTING_FRAMES
+    offset[:] = np.select([offset > onset, is_crowded], [offset, following], onset + _INSTANT_FRAMES)
+    is_long = offset - onset > PARTING_FRAMES  # a shorter event might vanish
+    earlier = np.flatnonzero((abs(following - offset) < PARTING_FRAMES) & is_long & np.roll(is_long, -1))
+    middle = (offset[earlier] + following[earlier]) / 2
+    offset[earlier], onset[earlier + 1] = middle - PARTING_FRAMES / 2, middle + PARTING_FRAMES / 2
+    return np.concatenate([events, spans[spans[:, 3] != 1]])
 
 
 def _columns(label: float) -> int | slice:
@@ -45,7 +67,7 @@ def tag_targets(spans: Spans, classes: int) -> Targets:
 def frame_targets(spans: Spans, frames: int, classes: int, encoding: LabelEncoding) -> Targets:
     """(frames, classes), from spans whose times are counted in frames.
 
-    `floor` moves both ends of an event back to the start of their frames, and `share` gives each frame the
+    `floor` moves both ends of an event back to the start of their frames, and the others give each frame the
     part of it that events fill. Where events overlap, the most certain counts. A frame that an unsure span
     touches has no target.
     """

@@ -68,7 +68,7 @@ def _between(events: Iterable[Event], start: float, end: float) -> tuple[Event, 
     return tuple(
         Event(max(onset, start) - start, min(offset, end) - start, label)
         for onset, offset, label in events
-        if onset < end and offset > start
+        if onset < end and (offset > start or onset == start)
     )
 
 

@@ -131,10 +131,6 @@ def _check_learnable(root: Path, recordings: list[Recording], notes: list[str]) 
             f"{root}: every clip has the same tags, so none shows what their absence sounds like. "
             "Add recordings without them, in background/"
         )
-    events = [event for recording in labelled for event in recording.events]
-    lasting = {event.label for event in events if event.offset > event.onset}
-    if points := sorted({event.label for event in events} - lasting):
-        raise InputError(f"{root}: the labels of {some(points)} are points in time; give each an end")
 
 
 def find_recordings(root: Path, notes: list[str]) -> tuple[list[Recording], list[Path]]:

@@ -35,7 +35,7 @@ class CrnnArchitecture(Architecture):
 
     def check(self, settings: NetworkSettings) -> None:
         blocks, mel, time = len(self.filters), len(settings.mel_pooling), len(settings.time_pooling)
-        if mel != blocks:
+        if mel < blocks:
             raise ValueError(f"mel_pooling has {mel} entries, but the network has {blocks} blocks")
         if time > blocks:
             raise ValueError(f"time_pooling has {time} entries, but the network has {blocks} blocks")

@@ -1,0 +1,46 @@
+"""Judges many sets of detections against the same held-out labels."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import numpy.typing as npt
+
+from mrsed.core.events import IndexedEvents, Labels
+from mrsed.metrics.matching import Counts, match_events, match_partners
+from mrsed.metrics.settings import COLLAR_SECONDS, OFFSET_FRACTION
+from mrsed.metrics.unannotated import Unannotated
+
+
+class Judge:
+    """What lies in an unannotated span is neither right nor wrong. Instants are judged by their onsets."""
+
+    def __init__(
+        self,
+        reference: Labels,
+        filenames: Sequence[str],
+        classes: Sequence[str],
+        collar: float = COLLAR_SECONDS,
+        offset_fraction: float = OFFSET_FRACTION,
+    ) -> None:
+        self._unannotated = Unannotated(reference, filenames, classes)
+        truth = self._truth = self._unannotated.scored(
+            IndexedEvents.from_table(reference, filenames, classes)
+        )
+        self._lasts = np.bincount(truth.label, truth.offset - truth.onset, len(classes)) > 0
+        self._recordings, self._terms = len(filenames), (len(classes), collar, offset_fraction)
+
+    def _comparable(self, found: IndexedEvents) -> IndexedEvents:
+        return replace(found, offset=np.where(self._lasts[found.label], found.offset, found.onset))
+
+    def counts(self, found: IndexedEvents) -> Counts:
+        estimate = self._comparable(self._unannotated.scored(found))
+        return match_events(self._truth, estimate, self._recordings, *self._terms)
+
+    def verdicts(self, found: IndexedEvents) -> tuple[npt.NDArray[np.int64], npt.NDArray[np.bool_]]:
+        """The positions of the events that can be judged, and whether each is right."""
+        partners = match_partners(
+            self._truth, self._comparable(self._unannotated.scored(found)), *self._terms
+        )
+        judged = np.flatnonzero(self._unannotated.is_scored(found))
+        return judged, np.isin(np.arange(len(judged)), partners)
