@@ -90,9 +90,12 @@ def _clip_seconds(findings: Findings, usual: float, scale: float) -> float:
 
 
 def _resolution(base: Resolution, scale: float, sample_rate: int, clip_seconds: float) -> Resolution:
-    """With the shortest FFT that leaves no mel band empty."""
-    stretch = scale * sample_rate / SAMPLE_RATES[0]
-    lengths = {"window": round(base.window * stretch), "hop": max(1, round(base.hop * stretch))}
+    """With the shortest FFT that leaves no mel band empty. The window is halved once less, to keep pitch."""
+    stretch, window_scale = sample_rate / SAMPLE_RATES[0], max(scale, min(1, 2 * scale))
+    lengths = {
+        "window": round(base.window * window_scale * stretch),
+        "hop": max(1, round(base.hop * scale * stretch)),
+    }
     for power in range(17):
         with suppress(ValidationError):
             resolution = Resolution(**base.model_dump() | lengths | {"fft": 2**power})
