@@ -313,3 +313,9 @@ def test_an_array_gives_what_its_file_gives_in_either_layout(tmp_path, dtype):
     for layout in (array, array.T):
         samples = np.concatenate(list(stream_array(layout, rate, 16000)))
         np.testing.assert_allclose(samples, read_audio(tmp_path / "a.wav", 16000), atol=1e-6)
+
+
+def test_a_wav_file_after_an_mp3s_tag(tmp_path):
+    soundfile.write(plain := tmp_path / "a.wav", sound(16000), 16000)
+    (tagged := tmp_path / "b.wav").write_bytes(b"ID3\3\0\0\0\0\1\2" + bytes(130) + plain.read_bytes())
+    np.testing.assert_array_equal(read_audio(tagged, 16000), read_audio(plain, 16000))

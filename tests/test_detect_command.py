@@ -215,6 +215,14 @@ def test_each_event_gets_a_clip_at_its_recordings_rate():
     assert clip_file(Path("clips"), "../a/b", "c", 0).parent == Path("clips/%2E%2E%2Fa%2Fb")
 
 
+def test_clips_within_the_folder_are_not_searched_the_next_time():
+    Path("site").mkdir()
+    soundfile.write("site/a.wav", tones(3, [(1, 2, "low")]), 16000)
+    first, second = (detect("site", "--clips", "site/clips") for _ in range(2))
+    assert first.stdout == second.stdout
+    assert "clips of an earlier search" in second.stderr
+
+
 def test_ravens_boxes_fit_each_call_and_stay_within_the_recordings_band():
     soundfile.write("in/slow.wav", tones(3, [(0, 3, "low")], 4000), 4000)  # with no background to compare
     table = pd.read_csv(io.StringIO(detect("in", "--format", "raven").stdout), sep="\t")

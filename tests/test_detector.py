@@ -246,6 +246,13 @@ def test_nan_weights_and_a_decoder_from_elsewhere_are_refused(saved, tmp_path):
             Detector.load(tmp_path / name)
 
 
+def test_finite_weights_that_give_no_numbers_are_an_error(saved):
+    detector = Detector.load(saved)
+    detector.networks[0].blocks[0].norm.running_var.fill_(-1)
+    with pytest.raises(InputError, match="not numbers"):
+        detector.detect(np.ones(16000, np.float32), 16000)
+
+
 def test_a_fault_of_the_gpu_is_not_blamed_on_the_file(saved, monkeypatch):
     def fail(*_, **__):
         raise torch.OutOfMemoryError("CUDA out of memory")

@@ -6,6 +6,7 @@ import pytest
 from folders import HEADER, make, survey
 from soundbanks import event
 
+from mrsed.core.outputs import own_output
 from mrsed.corpora.folder.recording import Event, Kind, Side
 from mrsed.errors import InputError
 
@@ -165,6 +166,19 @@ def test_unchecked_detections_are_not_truth(tmp_path):
     make(tmp_path, "a.wav", "b.wav", a__txt="0.1\t0.2\tdog\n", found__tsv=found)
     assert taken_as(tmp_path)["b.wav"] == (Kind.UNLABELLED,)
     assert any("unchecked detections" in note and "found.tsv" in note for note in survey(tmp_path).notes)
+
+
+def test_clips_of_detections_are_not_truth_either(tmp_path):
+    make(tmp_path, "a.wav", a__txt="0.1\t0.2\tdog\n")
+    with own_output(tmp_path / "clips/dog/b.wav"):
+        make(tmp_path, "clips/dog/b.wav")
+    assert taken_as(tmp_path)["clips/dog/b.wav"] == (Kind.UNLABELLED,)
+
+
+def test_an_index_may_spell_accents_in_another_way(tmp_path):
+    index = "path\tsource_id\ndog/cafe\u0301.wav\tmonday\ndog/b.wav\tMonday.\n"
+    make(tmp_path, "dog/caf\u00e9.wav", "dog/b.wav", index__tsv=index)
+    assert {each.source for each in survey(tmp_path).recordings} == {"monday"}
 
 
 def test_a_folders_name_makes_no_sound_of_a_neighbour_of_labelled_files_or_of_a_long_file(tmp_path):

@@ -138,8 +138,8 @@ def test_a_textgrid_reads_as_crowsetta_reads_it():
 
 def test_verdicts_part_events_from_rejected_rows(read):
     rows = "1\tS\t1\t2\tOwl\tyes\n2\tS\t3\t4\tOwl\tNo\n3\tS\t5\t6\tOwl\t\n"
-    combined = combine([read(RAVEN + "Species\tValid\n" + rows, reader=read_label_file)])
-    assert combined.rejected.to_numpy().tolist() == [["day", 3, 4, "Owl"]]
+    combined = combine([file := read(RAVEN + "Species\tValid\n" + rows, reader=read_label_file)])
+    assert [entry[:4] for entry in file.rejected] == [("day", 3, 4, "Owl")]
     assert timed_events(combined.labels).query("event_label == 'Owl'")["onset"].tolist() == [1]
 
 

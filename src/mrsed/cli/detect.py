@@ -104,7 +104,7 @@ def detect(
     for each in thresholds:
         detector = detector.with_threshold(each)
     to = Destinations(None if output == STANDARD_STREAM else output, form.value, plot, scores, clips, force)
-    with Recordings(audio, say) as recordings:
+    with Recordings(audio, say, clips) as recordings:
         if not recordings.paths:
             raise typer.Exit(1)
         search = Search(detector, recordings, to, model, channel)

@@ -13,6 +13,7 @@ from threading import Thread
 
 from mrsed.core.audio import Samples, audio_under, spooled, stream_audio, stream_pipe
 from mrsed.core.folders import Skipped, Why, skipped_notes, written_name
+from mrsed.core.outputs import is_own_output
 from mrsed.core.progress import clock
 from mrsed.detector.bandwidth import lacking_band
 from mrsed.detector.interruption import Interruption
@@ -64,14 +65,23 @@ def _arrivals(descriptor: int) -> Iterator[bytes]:
 class Recordings(ExitStack):
     """As a context, it keeps copies of what pipes delivered."""
 
-    def __init__(self, given: Sequence[Path] | Mapping[str, Path], say: Callable[[str], None]) -> None:
-        """From a command line's arguments, or from files that already have their names."""
+    def __init__(
+        self,
+        given: Sequence[Path] | Mapping[str, Path],
+        say: Callable[[str], None],
+        clips: Path | None = None,
+    ) -> None:
+        """From a command line's arguments, or from files that already have their names.
+
+        What an earlier search wrote to the folder `clips` is not searched.
+        """
         super().__init__()
         self.say, self.faults, self._reported = say, 0, time.monotonic()
         self.copies: dict[str, Path] = {}
         self.damage: dict[str, str] = {}  # why a recording could not be read whole
         self.unfinished: str | None = None  # the recording at which Ctrl-C stopped the search
         self._skipped: list[Skipped] = []
+        self._clips = clips and os.path.realpath(clips)
         self.paths = dict(given) if isinstance(given, Mapping) else self._found(given)
 
     def _found(self, arguments: Sequence[Path]) -> dict[str, Path]:
@@ -104,9 +114,14 @@ class Recordings(ExitStack):
         for fault in listing.faults:
             self.report(fault)
         self._skipped += [each for each in listing.skipped if each.why != Why.UNREADABLE]
-        if not listing.files:
+        clips = set(filter(self._is_own_clip, listing.files))
+        self._skipped += [Skipped(path, "clips of an earlier search") for path in sorted(clips)]
+        if len(clips) == len(listing.files):
             self.report(f"{argument}: holds no audio")
-        return [(path, path.relative_to(argument)) for path in listing.files]
+        return [(path, path.relative_to(argument)) for path in listing.files if path not in clips]
+
+    def _is_own_clip(self, path: Path) -> bool:
+        return bool(self._clips and _place(path).is_relative_to(self._clips) and is_own_output(path))
 
     def _delivered(self, name: str, chunks: Iterator[bytes], interruption: Interruption) -> Iterator[bytes]:
         """Ctrl-C ends the pipe, and what it delivered until then is searched."""

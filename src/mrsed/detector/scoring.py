@@ -80,6 +80,8 @@ class _Resolution:
 
     def _keep(self, scores: list[npt.NDArray[np.float32]]) -> None:
         for store, each in zip(self.stores.values(), scores, strict=True):
+            if np.isnan(each).any():  # which no threshold would take for an event
+                raise InputError("the detector gives scores that are not numbers, so it is damaged")
             store.append(each)
 
 

@@ -22,7 +22,6 @@ _Span: TypeAlias = tuple[float, float]
 
 class Combined(NamedTuple):
     labels: Labels
-    rejected: Labels  # where a verdict says that the class is absent
     notes: list[str]
     has_classes: bool  # if not, every event is of `ONLY_CLASS`
 
@@ -69,15 +68,15 @@ def combine(files: Sequence[LabelFile], classes: Iterable[str] = (), *, soft: bo
             del source[row]
         _require_one_account(source, files)
 
-    rejected = [(*entry[:3], names[entry[3]] or ONLY_CLASS) for file in files for entry in file.rejected]
     rows = list(source)
     if any(file.has_verdicts for file in files) or any(name.startswith(REVIEWED) for name in names.values()):
         known = {*classes, *(_split(name)[1] for name in names.values())} - {""} or {ONLY_CLASS}
+        rejected = [(*entry[:3], names[entry[3]] or ONLY_CLASS) for file in files for entry in file.rejected]
         rows = _with_unsure(rows, rejected, files, sorted(known), notes)
     labels = label_table(rows)
     if soft:
         labels["certainty"] = [certainties.get(row, 1.0) for row in rows]
-    return Combined(labels, label_table(rejected), notes, has_classes)
+    return Combined(labels, notes, has_classes)
 
 
 def require_hard(file: LabelFile) -> None:

@@ -17,7 +17,7 @@ from mrsed.labels.delimited import read_delimited
 from mrsed.labels.jams_events import read_jams
 from mrsed.labels.label_file import SAVE_AS_TABLE, LabelFile
 from mrsed.labels.names import one_spelling, placed
-from mrsed.labels.sheet import HOW_TO_SAVE, find_header, read_text
+from mrsed.labels.sheet import HOW_TO_SAVE, read_columns, read_text
 from mrsed.labels.textgrid import read_textgrid
 
 LABEL_SUFFIXES = {".tsv", ".csv", ".txt", ".lab", ".ann", ".label", ".labels", ".tab", ".jams", ".textgrid"}
@@ -117,14 +117,10 @@ def read_user_labels(path: Path) -> Labels:
 
 def read_durations(path: Path) -> dict[str, float]:
     """Each recording's seconds, from a table with the columns filename and duration."""
-    roles = {role: ROLES[role] for role in ("filename", "duration")}
-    sheet = find_header(path, read_text(path), roles)
-    name_column, seconds_column = (sheet.column(names) if sheet else None for names in roles.values())
-    if sheet is None or name_column is None or seconds_column is None:
-        raise InputError(f"{path}: needs a header with the columns filename and duration (in seconds)")
+    sheet, rows = read_columns(path, {role: ROLES[role] for role in ("filename", "duration")})
     durations: dict[str, float] = {}
-    for cells in sheet.rows():
-        name, seconds = unescape(cells[name_column]), sheet.seconds(cells[seconds_column], "duration")
+    for cell, length in rows:
+        name, seconds = unescape(cell), sheet.seconds(length, "duration")
         if not name or not seconds:
             raise sheet.error("needs a file name and a duration above 0")
         if durations.setdefault(name, seconds) != seconds:

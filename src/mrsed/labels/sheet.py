@@ -146,6 +146,16 @@ class Sheet:
         return seconds
 
 
+def read_columns(path: Path, roles: Mapping[str, Sequence[str]]) -> tuple[Sheet, Iterator[list[str]]]:
+    """The sheet, for its errors, and the cells of these columns in each row."""
+    sheet = find_header(path, read_text(path), roles)
+    found = [i for names in roles.values() if sheet and (i := sheet.column(names)) is not None]
+    if sheet is None or len(found) < len(roles):
+        titles = " and ".join(names[0].replace(" ", "_") for names in roles.values())
+        raise InputError(f"{path}: needs a header with the columns {titles}")
+    return sheet, ([cells[i] for i in found] for cells in sheet.rows())
+
+
 def find_header(path: Path, text: str, roles: Mapping[str, Collection[str]]) -> Sheet | None:
     """The header is the opening line that names the most roles; any lines above it are titles."""
 

@@ -5,20 +5,12 @@ from typing import Any
 
 import av
 
-from mrsed.core.tracks.track import Span
+from mrsed.core.tracks.track import Span, tag_bytes
 
 _SYNC = 0xFF  # the first byte of every frame
 _MAX_FRAME_BYTES = 1441
 _PADDING_BYTES = 1 << 14  # at the end of a file
-_ID3V2 = re.compile(rb"(?:TAG.{125})?ID3[\2-\4]\0.(....)", re.DOTALL)
 _FRAME_COUNT = re.compile(rb"(?:(?:Xing|Info)\0\0\0[\1\3\5\7\11\13\15\17]|VBRI.{10})(....)", re.DOTALL)
-
-
-def _tag_bytes(data: bytes) -> int:
-    """Of the tag at the start, if any. Its size has seven bits to a byte."""
-    if not (tag := _ID3V2.match(data)):
-        return 0
-    return tag.end() + sum(byte << 7 * place for place, byte in enumerate(reversed(tag[1])))
 
 
 class Clockless:
@@ -26,7 +18,7 @@ class Clockless:
 
     def __init__(self, span: Span) -> None:
         with span.open() as file:
-            self._start = file.seek(_tag_bytes(file.read(10)))
+            self._start = file.seek(tag_bytes(file.read(10)))
             head = file.read(64)
         self._stated = int.from_bytes(counted[1]) if (counted := _FRAME_COUNT.search(head)) else 0
         self.begins_with_frame = head[:1] == bytes([_SYNC])
@@ -42,7 +34,7 @@ class Clockless:
         if is_decoded and memoryview(packet)[0] == _SYNC:
             self._good_end = position + packet.size
             return True
-        if length := _tag_bytes(data := bytes(packet)):
+        if length := tag_bytes(data := bytes(packet)):
             self._tags_end = position + length
         elif data.startswith(b"APETAGEX"):  # which ends the file, and may hold a picture
             self._tags_end = self._size

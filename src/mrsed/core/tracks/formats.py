@@ -8,7 +8,7 @@ from mrsed.core.tracks.flac import flac_track
 from mrsed.core.tracks.mp4 import FIRST_BOX, mp4_track
 from mrsed.core.tracks.ogg import ogg_track
 from mrsed.core.tracks.pcm import PCM_START, pcm_track
-from mrsed.core.tracks.track import Span, Track
+from mrsed.core.tracks.track import Span, Track, tag_bytes
 
 _OTHER_AUDIO = re.compile(
     rb"fLaC|OggS\0|wvpk|ID3[\2-\4]\0|NIST_1A|\x1a\x45\xdf\xa3"
@@ -19,8 +19,9 @@ _OTHER_AUDIO = re.compile(
 )
 
 
-def _head(path: Path) -> bytes:
+def _head(path: Path, start: int = 0) -> bytes:
     with path.open("rb", buffering=0) as file:
+        file.seek(start)
         return file.read(32)
 
 
@@ -31,8 +32,9 @@ def looks_like_audio(path: Path) -> bool:
 
 def open_track(path: Path) -> Track:
     span, head = Span(path, 0, path.stat().st_size), _head(path)
-    if PCM_START.match(head):
-        return pcm_track(span)
+    start = tag_bytes(head)  # some programs put an MP3's tag before any file
+    if PCM_START.match(_head(path, start) if start else head):
+        return pcm_track(span._replace(start=start))
     if head.startswith(b"fLaC"):
         return flac_track(span, head)
     if head[4:8] == FIRST_BOX:

@@ -167,7 +167,7 @@ def _part(file: BinaryIO, path: Path, start: int, end: int) -> tuple[Track, int]
 
 
 def pcm_track(span: Span) -> Track:
-    tracks, start = [], 0
+    tracks, start = [], span.start
     with span.path.open("rb") as file:
         while start < span.end:
             track, start = _part(file, span.path, start, span.end)

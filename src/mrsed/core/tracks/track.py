@@ -3,6 +3,7 @@
 import io
 import math
 import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypeAlias
@@ -15,6 +16,14 @@ Samples: TypeAlias = npt.NDArray[np.float32]
 BLOCK_FRAMES = 1 << 19
 ID3V1_BYTES = 128  # of a tag that some programs append to any file
 RUN_IN_SECONDS = 1.0  # a lossy decoder gives wrong samples for a moment after a seek
+_ID3V2 = re.compile(rb"(?:TAG.{125})?ID3[\2-\4]\0.(....)", re.DOTALL)
+
+
+def tag_bytes(data: bytes) -> int:
+    """Of the tag at the start, if any. Its size has seven bits to a byte."""
+    if not (tag := _ID3V2.match(data)):
+        return 0
+    return tag.end() + sum(byte << 7 * place for place, byte in enumerate(reversed(tag[1])))
 
 
 class Header(NamedTuple):

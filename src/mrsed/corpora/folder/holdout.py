@@ -10,7 +10,7 @@ from mrsed.core.audio import read_header
 from mrsed.core.digests import digest
 from mrsed.corpora.folder.layout import INDEX
 from mrsed.corpora.folder.recording import Event, Kind, Recording, Side
-from mrsed.corpora.synthesis.holdout import recording_of, stated_recordings
+from mrsed.corpora.synthesis.holdout import recording_of, source_key, stated_recordings
 from mrsed.errors import InputError, some
 
 _FEWEST_NAMED_SOURCES = 3
@@ -51,7 +51,7 @@ def with_sources(
             if indexes:
                 raise InputError(f"{error} (if it is something else, rename it)") from error
             continue
-        found = {each.file: ids for each in recordings if (ids := stated.get((root / each.file).resolve()))}
+        found = {each.file: ids for each in recordings if (ids := stated.get(source_key(root / each.file)))}
         if torn := [file for file, ids in found.items() if len(ids) > 1]:
             raise InputError(f"{table}: gives more than one source_id for {some(torn)}")
         if found or indexes:

@@ -7,6 +7,7 @@ from itertools import takewhile
 from pathlib import Path, PurePosixPath
 
 from mrsed.core.audio import read_header
+from mrsed.core.outputs import is_own_output
 from mrsed.corpora.folder.recording import Kind, Recording, Side
 from mrsed.corpora.folder.sides import require_clear_sides, side_among, side_named
 from mrsed.corpora.synthesis.scene_labels import class_of
@@ -117,6 +118,13 @@ class Paths:
             if class_key(name) in known and folders[: depth + 1] not in taken
             if not self._is_side(folders, depth)
         }
+        if clips := [file for file in found if is_own_output(self._root / file)]:
+            self._notes.append(
+                f"taken as unlabelled, being clips of mrsed's detections: {some(clips)}. "
+                "Once you have checked them, move them to foreground/CLASS/"
+            )
+        for file in clips:
+            del found[file]
         if short := self._short_ones(found):
             self._notes.append(f"taken as isolated sounds of their folder's class: {some(short)}")
         return short

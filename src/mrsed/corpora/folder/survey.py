@@ -78,12 +78,12 @@ def survey_folder(settings: SurveySettings) -> Survey:
     """A validation set that the owner gives takes the place of all other holding out."""
     root, notes = locate(settings.path), list[str]()
     recordings, indexes = find_recordings(root, notes)
-    training = [each for each in recordings if each.side == Side.TRAINING]
+    training = with_sources(root, [each for each in recordings if each.side == Side.TRAINING], indexes, notes)
     given = [each for each in recordings if each.side != Side.TRAINING]
     if any(each.side == Side.VALIDATION and each.classes for each in given):
         notes.append("the folder has its own validation set, so nothing else is held out")
     elif settings.folds or settings.validation_share:
-        training = in_parts_if_too_few(root, with_sources(root, training, indexes, notes))
+        training = in_parts_if_too_few(root, training)
         if settings.folds:
             training = in_folds(training, settings.folds, settings.seed)
         else:

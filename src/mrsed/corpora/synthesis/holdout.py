@@ -7,8 +7,8 @@ from unicodedata import normalize
 from mrsed.core.digests import digest
 from mrsed.corpora.synthesis.layout import BACKGROUND, FOREGROUND
 from mrsed.corpora.synthesis.soundbank import Sound, backgrounds, by_class
-from mrsed.errors import InputError, refuse
-from mrsed.labels.sheet import find_header, read_text
+from mrsed.errors import refuse
+from mrsed.labels.sheet import read_columns
 
 _COLUMNS = {"filename": ["path"], "source_id": ["source id"]}
 
@@ -22,28 +22,25 @@ def recordings_by_name(sounds: list[Sound]) -> dict[Sound, str]:
     return {sound: recording_of(sound.path) for sound in sounds}
 
 
-def _read_rows(table: Path) -> list[tuple[str, str]]:
-    sheet = find_header(table, read_text(table), _COLUMNS)
-    path, recording = (sheet.column(names) if sheet else None for names in _COLUMNS.values())
-    if sheet is None or path is None or recording is None:
-        raise InputError(f"{table}: needs a header with the columns path and source_id")
-    # Two spellings of one recording would let it onto both sides.
-    return [(cells[path], normalize("NFKC", cells[recording]).casefold()) for cells in sheet.rows()]
+def source_key(path: Path) -> str:
+    """The same by any way to the file. macOS decomposes accents."""
+    return normalize("NFC", str(path.resolve()))
 
 
-def stated_recordings(table: Path) -> dict[Path, set[str]]:
-    """By resolved path. The table's paths are relative to it."""
-    stated: dict[Path, set[str]] = {}
-    for path, recording in _read_rows(table):
-        if recording:
-            stated.setdefault((table.parent / path.replace("\\", "/")).resolve(), set()).add(recording)
+def stated_recordings(table: Path) -> dict[str, set[str]]:
+    """By `source_key`. The table's paths are relative to it."""
+    stated: dict[str, set[str]] = {}
+    for path, recording in read_columns(table, _COLUMNS)[1]:
+        if recording:  # two spellings of one would let it onto both sides
+            spelt = normalize("NFKC", recording).casefold().removesuffix(".")
+            stated.setdefault(source_key(table.parent / path.replace("\\", "/")), set()).add(spelt)
     return stated
 
 
 def recordings_by_table(sounds: list[Sound], soundbank: Path, table: Path) -> dict[Sound, str]:
     """The table may list other files too."""
     stated = stated_recordings(table)
-    found = {sound: stated.get((soundbank / sound.path).resolve(), set()) for sound in sounds}
+    found = {sound: stated.get(source_key(soundbank / sound.path), set()) for sound in sounds}
     refuse(
         f"{table} must give each sound one source_id, with paths relative to the table",
         (
