@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from mrsed.workflow import code
+from mrsed.workflow import code, meaning
 from mrsed.workflow.code import code_digest, reached_code
 from mrsed.workflow.versions import VERSIONS
 
@@ -67,8 +67,8 @@ _numbers = itertools.count()
 
 @pytest.fixture
 def digest_after(tmp_path, monkeypatch):
-    monkeypatch.setattr(code, "_PACKAGE", "ours")
-    monkeypatch.setattr(code, "_WRITE_NOTES", re.compile("ours"))
+    monkeypatch.setattr(meaning, "_PACKAGE", "ours")
+    monkeypatch.setattr(meaning, "_WRITE_NOTES", re.compile("ours"))
 
     def forget():
         for cached in (code_digest, code._module, code._source, code._located):

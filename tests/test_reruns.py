@@ -35,9 +35,6 @@ class Checkout(Folder):
         assert old in text
         (self / name).write_text(text.replace(old, new, 1))
 
-    def append(self, name, code):
-        (self / name).write_text((self / name).read_text() + code)
-
     def release(self, *raised):
         command = [sys.executable, "-m", "mrsed.workflow.versions", *raised]
         subprocess.run(command, env=self.environment, check=True)
@@ -91,7 +88,21 @@ def with_keys_reversed(value):
     return {key: with_keys_reversed(value[key]) for key in reversed(value)}
 
 
+def reword_messages_and_add_settings(moved):
+    moved.edit("src/mrsed/training/loop.py", "the loss is not finite", "training has diverged")
+    moved.edit("src/mrsed/training/loop.py", '"Resuming after epoch %d"', '"Again: %d"')
+    moved.edit("src/mrsed/features/cache.py", "the checksum of its index is wrong", "its index has changed")
+    for name, owner in {
+        "training/recipe.py": "Recipe(Settings)",
+        "workflow/plan.py": "Experiment(Settings)",
+        "features/settings.py": "MelSettings(Settings)",
+        "corpora/settings.py": "CorpusSettings(Settings)",
+    }.items():
+        moved.edit(f"src/mrsed/{name}", f"class {owner}:\n", f"class {owner}:\n    novelty: int = 3\n")
+
+
 def test_what_means_nothing_reruns_nothing(moved, desed):
+    reword_messages_and_add_settings(moved)
     moved.edit("src/mrsed/training/loop.py", '"""', '# A comment.\n\n\n"""Another docstring. ')
     moved.edit("workflow/rules/models.smk", "rule train:", "# A comment.\nrule train:")
     config = yaml.safe_load((moved / "config.yaml").read_text())
@@ -116,7 +127,7 @@ def test_a_threshold_or_the_median_window_reruns_decoding(moved, change):
 
 
 def test_fusion_code_reruns_fusion(moved):
-    moved.append("src/mrsed/decoding/fusion.py", "MARGIN = 1e-6\n")
+    moved.edit("src/mrsed/decoding/fusion.py", "MARGIN = 1e-7", "MARGIN = 1e-6")
     assert moved.reruns() == FUSION
 
 
@@ -155,22 +166,8 @@ def test_a_replaced_sound_reruns_all_that_used_it_even_after_an_interruption(mov
 
 def test_a_pin_keeps_edited_training_code_from_retraining(moved):
     pin = re.search(r'"code": "(.*?)"', moved.run(MODEL, "-n", "--printshellcmds", "--force"))[1]
-    moved.append("src/mrsed/training/loop.py", "_STEPS_BETWEEN_CHECKS = 10\n")
+    moved.edit("src/mrsed/training/loop.py", "_STEPS_BETWEEN_CHECKS = 50", "_STEPS_BETWEEN_CHECKS = 10")
     assert moved.planned(TABLE, "--config", f"training_code={pin}") == []
-
-
-def test_a_reworded_message_and_a_new_setting_rerun_nothing(moved):
-    moved.edit("src/mrsed/training/loop.py", "the loss is not finite", "training has diverged")
-    moved.edit("src/mrsed/training/loop.py", '"Resuming after epoch %d"', '"Again: %d"')
-    moved.edit("src/mrsed/features/cache.py", "the checksum of its index is wrong", "its index has changed")
-    for name, owner in {
-        "training/recipe.py": "Recipe(Settings)",
-        "workflow/plan.py": "Experiment(Settings)",
-        "features/settings.py": "MelSettings(Settings)",
-        "corpora/settings.py": "CorpusSettings(Settings)",
-    }.items():
-        moved.edit(f"src/mrsed/{name}", f"class {owner}:\n", f"class {owner}:\n    novelty: int = 3\n")
-    assert moved.reruns() == {}
 
 
 def test_a_release_retrains_only_if_it_raises_the_version_and_a_local_edit_says_why(moved):

@@ -1,13 +1,5 @@
 # From the models' scores to a system's events.
 
-from mrsed.decoding.settings import Rule as DecoderRule
-
-
-def decoder_modules(wc):
-    """Of its class, and of any decoder that it builds on."""
-    classes = type(decoder_settings(wc).untuned()).__mro__
-    return [each.__module__ for each in classes[: classes.index(DecoderRule)]]
-
 
 rule fuse:
     input:
@@ -41,7 +33,7 @@ rule fit_decoder:
     params:
         **step("systems.fit_decoder", settings=decoder_settings),
         # A decoder is found by name, so no step's code shows it. Every job that decodes descends from this one.
-        module_code=lambda wc: [key_of(each) for each in decoder_modules(wc)],
+        module_code=lambda wc: [key_of(each) for each in PLAN.decoder_modules(wc.system)],
         threshold=lambda wc: decoder_settings(wc).threshold,  # whose default a decoder may override
     shell:
         RUN

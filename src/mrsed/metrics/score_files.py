@@ -136,7 +136,7 @@ def read_score_folder(folder: Path, reference: Labels, among: str) -> tuple[Time
         raise InputError(
             f"{folder}: is not a folder; frame scores are a folder with a table for each recording"
         )
-    listing = walk(folder)
+    listing = walk(folder, lambda entry: entry.name != ".snakemake_timestamp")
     if listing.faults:
         raise InputError(listing.faults[0])
     tables: dict[str, Path] = {}

@@ -7,129 +7,20 @@ Code from outside mrsed may use any idiom, so each of its files counts whole, wi
 """
 
 import ast
-import re
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
-from typing import Any, NamedTuple
 
 from mrsed.core.digests import digest
 from mrsed.errors import InputError
+from mrsed.workflow.meaning import Piece, Reader, dotted_name, is_foreign_module
 
-_PACKAGE = "mrsed"
 # Nothing in these can change a result, and nearly every step uses them.
 _PLUMBING = {f"mrsed.{name}" for name in ("errors", "core.files", "core.progress", "model.gpus")}
-_SPEAKERS = re.compile(r"log(ger|ging)?\.(debug|info|warning|error|exception)|warnings\.warn|print")
-_NARRATORS = {"progress", "refuse", "naming", "Fault"}  # whose text arguments are only shown
-# These modules pass messages around. Anywhere else, prose may be data: a caption, a prompt or a pattern.
-_WRITE_NOTES = re.compile(r"mrsed\.(core|corpora|labels|features\.cache|model\.(device|storage)|workflow)\b")
-_PROSE = re.compile(r"[a-z]{2} [a-z]+ [a-z]{2}|^(not|skipped) ", re.IGNORECASE)
 _ALWAYS = ""  # in place of a name: the statements that run when a module is imported and define nothing
-
-
-class _Piece(NamedTuple):
-    """A statement at the top of a module, or a class's field with a default."""
-
-    meaning: str
-    names: frozenset[str]  # `a` and `a.b`, which may be defined elsewhere
-    words: frozenset[str]  # attributes, keywords and text, which may be fields
-    fields: tuple[tuple[str, "_Piece"], ...]
-
-
-def _is_foreign(module: str) -> bool:
-    return module.partition(".")[0] != _PACKAGE
-
-
-def _only_speaks(call: ast.Call) -> bool:
-    writes_a_file = any(each.arg == "file" and _dotted(each.value) != "sys.stderr" for each in call.keywords)
-    return bool(_SPEAKERS.fullmatch(_dotted(call.func))) and not writes_a_file
-
-
-class _Reader:
-    def __init__(self, module: str) -> None:
-        self._module = module
-        self._parameters: frozenset[str] = frozenset()  # of the functions around the present node
-        self._names: set[str] = set()
-        self._words: set[str] = set()
-        self._fields: list[tuple[str, _Piece]] = []
-
-    def piece(self, node: ast.AST) -> _Piece:
-        meaning = digest(self._meaning(node))
-        return _Piece(meaning, frozenset(self._names), frozenset(self._words), tuple(self._fields))
-
-    def _is_silent(self, node: Any, parent: ast.AST) -> bool:
-        """Whether the node adds nothing to its parent's meaning."""
-        match node, parent:
-            case ast.Expr(ast.Constant()), _:
-                return True
-            case ast.Expr(ast.Call() as call), _:
-                return _only_speaks(call)
-            case ast.Constant(""), ast.JoinedStr():  # which only some versions of Python have
-                return True
-            case ast.AnnAssign(ast.Name(name), value=ast.expr()), ast.ClassDef() if not _is_foreign(
-                self._module
-            ):
-                self._fields.append((name, _Reader(self._module).piece(node)))
-                return True
-            case ast.Constant(str()) | ast.JoinedStr(), ast.Call(ast.Name(name)):
-                return name in _NARRATORS and not _is_foreign(self._module)
-        return False
-
-    def _is_message(self, node: ast.Constant | ast.JoinedStr, parent: ast.AST | None) -> bool:
-        if isinstance(parent, ast.Compare | ast.Subscript | ast.Attribute | ast.MatchValue):
-            return False
-        parts = getattr(node, "values", [node])
-        text = "".join(str(part.value) if isinstance(part, ast.Constant) else "some" for part in parts)
-        is_data = "|" in text or not text.replace("some", "").strip()
-        return bool(_WRITE_NOTES.match(self._module) and _PROSE.search(text)) and not is_data
-
-    def _field(self, node: ast.AST, field: str, value: Any) -> Any:
-        outer = self._parameters
-        if isinstance(node, ast.FunctionDef) and field == "body":
-            self._parameters |= {each.arg for each in (*node.args.args, *node.args.kwonlyargs)}
-        if isinstance(value, list):
-            meaning = [self._meaning(each, node) for each in value if not self._is_silent(each, node)]
-        else:
-            meaning = self._meaning(value, node)
-        self._parameters = outer
-        return meaning
-
-    def _meaning(self, node: Any, parent: ast.AST | None = None) -> Any:
-        match node:
-            case ast.Constant() | ast.JoinedStr() if self._is_message(node, parent):
-                return "message"
-            case ast.Call(function) if isinstance(parent, ast.Raise) and _dotted(function).endswith("Error"):
-                return self._meaning(function)
-            case ast.Call(ast.Name("InputError") as function):
-                return self._meaning(function)
-            case ast.Assert(test):
-                return ["assert", self._meaning(test)]
-            case ast.Name(name):
-                self._names |= {name} - self._parameters
-            case ast.Attribute(attr=word):
-                self._names.add(_dotted(node))
-                self._words.add(word)
-            case ast.Constant(str(word)) | ast.keyword(str(word)):
-                self._words.add(word)
-            case ast.AST():
-                pass
-            case _:
-                return repr(node)
-        parts = {
-            field: self._field(node, field, value)
-            for field, value in ast.iter_fields(node)
-            if value is not None and value != []  # later versions of Python add empty fields
-        }
-        return [type(node).__name__, parts]
-
-
-def _dotted(node: ast.expr) -> str:
-    if isinstance(node, ast.Attribute):
-        return f"{_dotted(node.value)}.{node.attr}"
-    return node.id if isinstance(node, ast.Name) else "?"
 
 
 @cache
@@ -174,12 +65,12 @@ class _Module:
                 self.definitions[defined].append(statement)
         self.pieces = cache(self._pieces)
 
-    def _pieces(self, name: str) -> list[_Piece]:
-        return [_Reader(self._name).piece(node) for node in self.definitions.get(name, ())]
+    def _pieces(self, name: str) -> list[Piece]:
+        return [Reader(self._name).piece(node) for node in self.definitions.get(name, ())]
 
     def implied_by(self, name: str) -> list[str]:
         """What counts along with that name. A package's own imports only offer names, and are not used."""
-        if not _is_foreign(self._name) or name not in (_ALWAYS, "*"):
+        if not is_foreign_module(self._name) or name not in (_ALWAYS, "*"):
             return [_ALWAYS]
         return [*self.definitions, *(["*"] if self._is_package and name != "*" else self.imports)]
 
@@ -195,7 +86,7 @@ def _defined_by(statement: ast.stmt) -> list[str]:
         case ast.Assign([ast.Name(name)]):
             return [name]
         case ast.Assign([ast.Tuple(targets)]) if all(isinstance(each, ast.Name) for each in targets):
-            return list(map(_dotted, targets))
+            return list(map(dotted_name, targets))
     return [_ALWAYS]
 
 
@@ -219,7 +110,7 @@ def _located(dotted: str) -> tuple[str, str]:
 def _is_followed(origin: str, start: str) -> bool:
     """Within one package, and from a user's file to any other that is not an installed library."""
     if (top := origin.partition(".")[0]) != start.partition(".")[0]:
-        if not (_is_foreign(start) and _is_foreign(top)) or top in sys.stdlib_module_names:
+        if not (is_foreign_module(start) and is_foreign_module(top)) or top in sys.stdlib_module_names:
             return False
         source = _source(_located(origin)[0])
         return bool(source and not {"site-packages", "dist-packages"} & set(source.parts))
@@ -232,9 +123,9 @@ def reached_code(root: str) -> dict[str, list[str]]:
     pending = [(start, each) for each in ([name] if name else _module(start).definitions)]
     found: dict[str, list[str]] = {}
     words: set[str] = set()
-    unread: list[tuple[str, str, str, _Piece]] = []  # fields
+    unread: list[tuple[str, str, str, Piece]] = []  # fields
 
-    def follow(module: str, piece: _Piece) -> None:
+    def follow(module: str, piece: Piece) -> None:
         words.update(piece.words)
         for used in piece.names:
             if used in _module(module).definitions:

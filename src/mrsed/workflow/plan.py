@@ -13,7 +13,7 @@ from mrsed.corpora.desed.settings import DesedCorpus
 from mrsed.corpora.folder.settings import FolderCorpus
 from mrsed.corpora.settings import CorpusSettings
 from mrsed.corpora.synthesis.settings import SoundbankCorpus
-from mrsed.decoding.settings import DecoderSettings, Fusion
+from mrsed.decoding.settings import DecoderSettings, Fusion, Rule
 from mrsed.errors import InputError
 from mrsed.features.settings import FrontEnd, Resolution
 from mrsed.model.architecture import Kind, architecture_class
@@ -190,6 +190,11 @@ class Plan(Settings):
         kind = (chosen.network or default) if chosen.file else recipe.network
         kinds = [kind, default] if is_foreign(kind) else [kind]
         return [architecture_class(each).__module__ for each in kinds]
+
+    def decoder_modules(self, system: str) -> list[str]:
+        """Where the code of its decoder is, and of any that the decoder builds on."""
+        classes = type(self.decoders[self.system(system).decoder].untuned()).__mro__
+        return [each.__module__ for each in classes[: classes.index(Rule)]]
 
     def foreign_kinds(self) -> list[str]:
         """The classes from outside mrsed that the config names, and so trusts a file to import."""
