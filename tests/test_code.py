@@ -44,6 +44,7 @@ class Options:
     unread: int = 7
 """,
     "late": "LATE = 5\n",
+    "kind": "class Kind:\n    heads: int = 4\n    def build(self): Layer(**self.model_dump())\n",
 }
 # A network and its helpers, as loose files.
 USERS_FILES = {
@@ -85,7 +86,7 @@ def digest_after(tmp_path, monkeypatch):
             (top / within / f"{name}.py").write_text(text)
         monkeypatch.syspath_prepend(top)
         forget()
-        return code_digest(root)
+        return code_digest("ours.kind" if module == "kind" else root)
 
     yield edited
     forget()
@@ -117,6 +118,7 @@ def digest_after(tmp_path, monkeypatch):
         ("step", "all is well", "all is lost", True),
         ("step", "squared=True", "squared=False", True),
         ("step", "{given} {notes}", "{notes} {given}", True),
+        ("kind", "= 4", "= 8", True),
         ("net", "= 32", "= 64", True),
         ("net", "-> batch band time", "-> band batch time", True),
         ("layers", "2", "3", True),

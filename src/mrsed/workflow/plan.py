@@ -33,12 +33,13 @@ def _not_a_shared_folder(name: str) -> str:
 
 def _corpus_of_kind(given: Any) -> Any:
     """Three kinds have rules of their own. Any other only lists its recordings, and is one file."""
+    with_rules: dict[str, type[CorpusSettings]]
     with_rules = {"desed": DesedCorpus, "folder": FolderCorpus, "soundbank": SoundbankCorpus}
     if isinstance(given, dict) and str(given.get("kind")) in with_rules:
         return with_rules[given["kind"]].model_validate(given)
     from mrsed.corpora.listed import ListedCorpus  # imports pandas
 
-    return settings_of_kind(given, "mrsed.corpora", ListedCorpus, others=with_rules)
+    return settings_of_kind(given, "mrsed.corpora", ListedCorpus, others=with_rules)  # type: ignore[type-abstract]
 
 
 # Names become folders.
