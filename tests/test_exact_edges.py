@@ -49,6 +49,16 @@ def test_events_of_two_recordings_are_not_joined():
     np.testing.assert_allclose(found, [[2, 9], [1, 10]], atol=0.1)
 
 
+def test_events_from_noise_stay_in_their_recording_and_never_overlap():
+    random = np.random.default_rng(0)
+    scores = scores_of(*(random.random(frames) ** 2 for frames in random.integers(1, 60, 300)))
+    for threshold, edge_seconds in [(0.01, 0.2), (0.3, 0.2), (0.1, 0.6)]:
+        rule = EventsFirstRule(**EXACT | {"threshold": threshold, "edge_seconds": edge_seconds})
+        events = decode(scores, Decoder(rules={"a": rule}))
+        assert not (events["onset"] < events.groupby("filename")["offset"].shift(fill_value=0)).any()
+        assert (events["offset"] <= scores.durations[events["filename"].astype(int)] + 1e-9).all()
+
+
 def test_soft_labels_and_other_classes_are_not_parted():
     spans = np.array([[0, 5, 0, 0.8], [5, 10, 0, 0.8], [0, 5, 1, 1], [5, 10, 2, 1], [10, 12, 2, np.nan]])
     np.testing.assert_array_equal(*(frame_targets(each, 12, 3, "share") for each in (spans, parted(spans))))

@@ -23,7 +23,7 @@ NAME = "own"  # of the corpus, resolution, recipe, decoder, system and experimen
 FOLDS = 3  # and as many members, each of which holds one out
 
 SAMPLE_RATES = (16_000, 32_000, 48_000, 96_000, 192_000, 384_000)  # the catalogue's is the first
-COLLARS = (0.2, 0.1, 0.05, 0.02, 0.01, 0.005, 0.002)
+_COLLARS = (0.2, 0.1, 0.05, 0.02, 0.01, 0.005, 0.002)
 _COLLARS_AN_EVENT = 3
 _FRAMES_AN_EVENT, _MOST_HALVINGS = 5, 6  # the finest frame is the millisecond in which times are written
 _SECONDS_FOR_ALL_STEPS, _LEAST_SHARE_OF_STEPS, _USUAL_CLASSES = 900, 0.25, 10
@@ -170,9 +170,9 @@ def _decoder(findings: Findings, catalogue: Plan) -> dict[str, Any]:
     decoder = catalogue.decoders["practical"].model_dump(mode="json")
     decoder |= {key: min(decoder[key], _shortest(findings)) for key in decoder if key.endswith("_seconds")}
     widest = round(_shortest(findings) / _COLLARS_AN_EVENT, 6)
-    decoder["collar"] = next((each for each in COLLARS if each <= widest), COLLARS[-1])
+    decoder["collar"] = next((each for each in _COLLARS if each <= widest), _COLLARS[-1])
     if not any(each.is_held_out and each.classes for each in findings.survey.of_kind(Kind.TIMED, Kind.SOUND)):
-        decoder |= {"tune": [], "calibrate": False}
+        decoder["tune"] = []
     return decoder
 
 

@@ -63,7 +63,8 @@ def _rejoined(edges: Floats, bounds: Indices) -> Floats:
     is_together = np.diff(np.searchsorted(bounds, edges[:, 0], side="right")) == 0
     earlier = np.flatnonzero(is_together & (edges[1:, 0] - edges[:-1, 1] < _WIDEST_PARTING))
     edges[earlier, 1] = edges[earlier + 1, 0] = (edges[earlier, 1] + edges[earlier + 1, 0]) / 2
-    return edges
+    # The edges of very short candidates may have passed each other.
+    return np.maximum.accumulate(edges.ravel()).reshape(-1, 2)
 
 
 class EventsFirstRule(Rule):

@@ -91,8 +91,6 @@ class Tuning(Settings):
 
     @model_validator(mode="after")
     def _can_be_tuned(self) -> Self:
-        if self.calibrate and not self.tune:
-            raise ValueError("calibrate needs something to tune")
         known = ["threshold", *self.untuned().choices(1)]
         if unknown := [name for name in self.tune if name not in known]:
             raise ValueError(f"tune: {self.method} has no {unknown[0]}; choose from {', '.join(known)}")
