@@ -19,6 +19,7 @@ rule all:
 
 
 include: "workflow/rules/common.smk"
+include: "workflow/rules/scheduler.smk"
 include: "workflow/rules/desed.smk"
 include: "workflow/rules/soundbank.smk"
 include: "workflow/rules/folder.smk"

@@ -38,6 +38,3 @@ SCORING_NEEDS = needs(lambda wc: allowances.scoring(hours(wc, wc.get("split", "v
 RESULT_NEEDS = needs(
     lambda wc: allowances.result(hours(wc, *SCORED_SPLITS), PLAN.experiments[wc.experiment].runs)
 )
-
-
-include: "../rules/scheduler.smk"
