@@ -43,6 +43,9 @@ def textgrid(*lines):
 SAVED_FORMS = {
     "clock times": CLEAN.replace("\t0.5", "\t0:00:00.5").replace("\t12.5", "\t0:12.5"),
     "camel case": CLEAN.replace(HEADER, "FileName\tStartTime\tEndTime\tEventLabel\n"),
+    "initials": CLEAN.replace("label\n", "label\tVerified by\n")
+    .replace("NA", "NA\tN")
+    .replace("water", "water\tAB"),
     "repeated row": CLEAN + CLEAN.splitlines()[1],
     "clean": CLEAN,
     "commas": CLEAN.replace("\t", ","),

@@ -46,7 +46,7 @@ _REMARKS = re.compile(r"notes?|comments?|remarks?")
 # Columns that are known to hold neither a recording, a class nor a time.
 _BESIDE_THE_POINT = re.compile(
     r"view|channels?|annotator|rank|species code|scientific name|annot path|sequence"
-    r"|velocity|(on|off)set sample|.*\b(freq|frequency|k?hz|db)\b.*"
+    r"|velocity|snr|quality|(on|off)set sample|.*\b(freq|frequency|k?hz|db)\b.*"
 )
 _DAS_ONSET = re.compile("start.seconds", re.IGNORECASE)
 _SAMPLED_ROWS = 1000

@@ -76,7 +76,7 @@ class _Table:
                 entries.append(entry)
 
         for index, words in judged.items():
-            if len(words) > 1 and any(VERDICTS.get(word) is not None for word in words):
+            if _are_verdicts(words):
                 raise InputError(
                     f"{sheet.path}: if the column {sheet.header[index]!r} tells true events from false ones, "
                     "name it verdict and fill it with yes or no; if it does not, remove it"
@@ -182,6 +182,12 @@ class _Table:
         if (cell := cells[index].lower()) not in VERDICTS:
             raise self._sheet.error(f"{self._sheet.header[index]} {cells[index]!r} is not yes, no or empty")
         return VERDICTS[cell]
+
+
+def _are_verdicts(words: set[str]) -> bool:
+    """Among other words, an `n` is more likely someone's initial."""
+    plain = {word for word in words if word[1:]} if words - VERDICTS.keys() else words
+    return len(words) > 1 and any(VERDICTS.get(word) is not None for word in plain)
 
 
 @lru_cache(maxsize=1 << 14)

@@ -82,12 +82,14 @@ class LabelGatherer:
 
     def _seems_labels(self, path: Path) -> bool:
         """Of a file that no reader understands: it times a recording, or calls itself labels of some."""
-        rows = [(delimiter, cells) for _, delimiter, cells in opening_rows(read_text(path)) if cells[1:]]
-        if self._known.candidates(placed(own_recording(path), path.parent.relative_to(self._root).parts)):
-            return any(delimiter != " " and sum(map(is_time, cells)) > 1 for delimiter, cells in rows)
-        tables = [cells for delimiter, cells in rows if delimiter != " "]
-        says_so = _LABEL_WORD.search(" ".join([path.stem, *next(iter(tables), [])]))
-        return bool(says_so) and any(self._known.candidates(cell) for cells in tables for cell in cells)
+        rows = [
+            cells for _, split_by, cells in opening_rows(read_text(path)) if cells[1:] and split_by != " "
+        ]
+        own = placed(own_recording(path), path.parent.relative_to(self._root).parts)
+        if self._known.candidates(own) and any(sum(map(is_time, cells)) > 1 for cells in rows):
+            return True
+        says_so = _LABEL_WORD.search(" ".join([path.stem, *next(iter(rows), [])]))
+        return bool(says_so) and any(self._known.candidates(cell) for cells in rows for cell in cells)
 
     def _fitted(self, file: LabelFile) -> LabelFile:
         """Without absent recordings. A file that fits none is left whole, for the matching to refuse."""
