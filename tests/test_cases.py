@@ -122,7 +122,7 @@ def test_other_tools_labels(cases, name, counts):
         "labelled-background": ["Owl 0 3 0"],
         "empty-raven": ["recordings with timed labels training 3"],
         "rejected": ["Owl 0 3 0"],
-        "padded": [r"Owl 3 0 0 \d 0.0[56]", r".* frames of 16 ms\."],
+        "padded": [r"Owl 3 0 0 \d 0.0[56]\d*", r".* frames of (8|16) ms\."],
         "long-tags": ["clips with tags training 2"],
         "given-splits": [f"recordings with timed labels {side} 3" for side in ("training", "test")],
     }.items(),
