@@ -71,7 +71,7 @@ def _time_scale(findings: Findings, base: Resolution, frame_seconds: float | Non
 def _steps(findings: Findings, usual: int) -> int:
     """Of each model: fewer for little labelled audio, which is soon learnt, and more for many classes."""
     survey = findings.survey
-    seconds = sum(findings.lengths(survey.of_kind(Kind.SOUND, Kind.TIMED, Kind.TAGGED)))
+    seconds = findings.annotated_seconds(survey.of_kind(Kind.SOUND, Kind.TIMED, Kind.TAGGED))
     for_audio = min(1, max(_LEAST_SHARE_OF_STEPS, math.sqrt(seconds / _SECONDS_FOR_ALL_STEPS)))
     for_classes = math.sqrt(max(1, len(survey.classes) / _USUAL_CLASSES))
     return round(usual * for_audio * for_classes)
@@ -107,7 +107,7 @@ def _resolution(base: Resolution, scale: float, sample_rate: int, clip_seconds: 
 def _batch(findings: Findings, base: Recipe) -> dict[str, int]:
     """Of the same size, shared among the kinds of clip at hand."""
     survey = findings.survey
-    mixes, timed_seconds = survey.has_scenes("strong"), sum(findings.lengths(survey.of_split("strong")))
+    mixes, timed_seconds = survey.has_scenes("strong"), findings.annotated_seconds(survey.of_split("strong"))
     shares = {
         "mixed": 2 * mixes,
         "strong": 2 * (min(1, timed_seconds / _SECONDS_FOR_A_FULL_SHARE) if mixes else bool(timed_seconds)),

@@ -22,12 +22,17 @@ _INSTANT_SECONDS = 0.15  # what an onset with no offset counts as, unless they c
 @dataclass(frozen=True)
 class Findings:
     survey: Survey
+    durations: dict[str, float]  # by file
     seconds: dict[str, float]  # by the recording's name
     typical_seconds: dict[str, float]  # the median event, of the classes that have more than tags
     spectra: dict[str, Spectrum]
 
     def lengths(self, recordings: list[Recording]) -> list[float]:
         return [self.seconds[recording.name] for recording in recordings]
+
+    def annotated_seconds(self, recordings: list[Recording]) -> float:
+        labelled = (each for each in recordings if each.kind != Kind.UNLABELLED)
+        return sum(each.annotated_seconds(self.seconds[each.name]) for each in labelled)
 
 
 def _trimmed(path: Path, seconds: float) -> Example:
@@ -58,7 +63,7 @@ def examine(survey: Survey) -> Findings:
         events = recording.events_within(seconds[recording.name])  # which checks a test's labels too
         if recording.side == Side.TEST:
             continue
-        path, start = survey.root / recording.file, recording.part[0] if recording.part else 0
+        path, start = survey.root / recording.file, recording.start
         latest: dict[str, float] = {}
         for onset, offset, name in sorted(events):
             examples[name].append(Example(path, start + onset, start + offset, is_timed=True))
@@ -78,6 +83,7 @@ def examine(survey: Survey) -> Findings:
             lengths[name] += [example.offset - example.onset] * stride
     return Findings(
         survey,
+        durations,
         seconds,
         {name: _typical(each, intervals[name]) for name, each in lengths.items()},
         {name: class_spectrum(each) for name, each in examples.items()},

@@ -11,6 +11,7 @@ from mrsed.autotrain.choices import FOLDS, NAME, Options, choose_config
 from mrsed.autotrain.estimate import estimate
 from mrsed.autotrain.findings import examine
 from mrsed.autotrain.held_out import Report, score_events, score_tags
+from mrsed.autotrain.unmarked import require_marked
 from mrsed.autotrain.work_folder import WorkFolder
 from mrsed.core.events import read_labels
 from mrsed.core.folders import walk
@@ -55,6 +56,7 @@ class Job:
         plan = load_plan(catalogue)
         self.tuning = plan.decoders[NAME]
         self.trainings = [plan.training(NAME, each.model, run=1, replica=1) for each in plan.members(NAME)]
+        require_marked(self.findings, self.trainings[0].network.front_end)
 
     def estimate(self) -> tuple[str, float]:
         """The device, and the seconds that the work should take."""

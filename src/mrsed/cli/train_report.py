@@ -33,11 +33,12 @@ _NOT_PROGRESS = ("Note: ", "Training code: ")  # the notes were shown before the
 
 
 def _kinds(findings: Findings) -> list[str]:
-    rows, places = [["taken as", "for", "files", "length"]], ["such as"]
+    rows, places = [["taken as", "for", "files", "length", "annotated"]], ["such as"]
     for side, kind in product(Side, Kind):
         if recordings := [each for each in findings.survey.of_kind(kind) if each.side == side]:
             files = {recording.file for recording in recordings}
-            rows.append([kind, side, str(len(files)), str(clock(sum(findings.lengths(recordings))))])
+            seconds = sum(findings.durations[file] for file in files), findings.annotated_seconds(recordings)
+            rows.append([kind, side, str(len(files)), *(str(clock(each)) for each in seconds)])
             places.append(recordings[0].file)
     return [f"{line}  {place}" for line, place in zip(aligned(rows), places, strict=True)]
 

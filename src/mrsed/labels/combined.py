@@ -24,6 +24,7 @@ class Combined(NamedTuple):
     labels: Labels
     notes: list[str]
     has_classes: bool  # if not, every event is of `ONLY_CLASS`
+    reviewed: frozenset[str]  # the recordings whose labels say where they are complete
 
 
 def combine(files: Sequence[LabelFile], classes: Iterable[str] = (), *, soft: bool = False) -> Combined:
@@ -68,15 +69,15 @@ def combine(files: Sequence[LabelFile], classes: Iterable[str] = (), *, soft: bo
             del source[row]
         _require_one_account(source, files)
 
-    rows = list(source)
+    rows, reviewed = list(source), frozenset[str]()
     if any(file.has_verdicts for file in files) or any(name.startswith(REVIEWED) for name in names.values()):
         known = {*classes, *(_split(name)[1] for name in names.values())} - {""} or {ONLY_CLASS}
         rejected = [(*entry[:3], names[entry[3]] or ONLY_CLASS) for file in files for entry in file.rejected]
-        rows = _with_unsure(rows, rejected, files, sorted(known), notes)
+        rows, reviewed = _with_unsure(rows, rejected, files, sorted(known), notes)
     labels = label_table(rows)
     if soft:
         labels["certainty"] = [certainties.get(row, 1.0) for row in rows]
-    return Combined(labels, notes, has_classes)
+    return Combined(labels, notes, has_classes, reviewed)
 
 
 def require_hard(file: LabelFile) -> None:
@@ -172,7 +173,7 @@ def _require_one_account(source: dict[Row, int], files: Sequence[LabelFile]) -> 
 
 def _with_unsure(
     rows: list[Row], rejected: list[Row], files: Sequence[LabelFile], classes: list[str], notes: list[str]
-) -> list[Row]:
+) -> tuple[list[Row], frozenset[str]]:
     """Replace what says where a recording is annotated, `[reviewed]` or verdicts, by where it is not."""
     judged = dict.fromkeys(name for file in files if file.has_verdicts for name in file.recordings())
     labelled = {name for file in files if not file.has_verdicts for name in file.recordings()}
@@ -195,7 +196,7 @@ def _with_unsure(
                 (recording, *gap, unsure(name)) for gap in _gaps([*spans.get("", []), *spans.get(name, [])])
             ]
     named = {row[0] for row in events}
-    return events + [(name, None, None, "") for name in known if name not in named]
+    return events + [(name, None, None, "") for name in known if name not in named], frozenset(known)
 
 
 def _gaps(spans: Iterable[_Span]) -> Iterator[_Span]:

@@ -73,8 +73,12 @@ def _between(events: Iterable[Event], start: float, end: float) -> tuple[Event, 
 
 
 def _parts(root: Path, recording: Recording) -> Iterator[Recording]:
-    """The cuts do not depend on the labels, so that correcting one changes no audio."""
-    seconds = int(read_header(root / recording.file).seconds)
+    """The cuts do not depend on the labels, so that correcting one changes no audio.
+
+    A part with nothing annotated is left out.
+    """
+    length = read_header(root / recording.file).seconds
+    seconds = int(length)
     count = min(_MOST_PARTS, seconds // _SHORTEST_PART_SECONDS)
     if count < 2:
         yield recording
@@ -82,8 +86,9 @@ def _parts(root: Path, recording: Recording) -> Iterator[Recording]:
     for start, end in pairwise([*(seconds * number // count for number in range(count)), math.inf]):
         events, unsure = (_between(each, start, end) for each in (recording.events, recording.unsure))
         classes = frozenset(event.label for event in events)
-        part = Recording(recording.file, Kind.TIMED, classes, events, unsure, (start, end))
-        yield part._replace(source=part.name)
+        part = recording._replace(classes=classes, events=events, unsure=unsure, part=(start, end))
+        if part.annotated_seconds(min(end, length) - start):
+            yield part._replace(source=part.name)
 
 
 def in_parts_if_too_few(root: Path, recordings: list[Recording]) -> list[Recording]:

@@ -5,13 +5,14 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from pathlib import Path, PureWindowsPath
+from typing import TypeAlias
 
 from mrsed.core.events import UNSURE, unsure
 from mrsed.core.folders import Skipped, skipped_notes
 from mrsed.corpora.folder.recording import Event, Kind, Recording
 from mrsed.corpora.folder.sides import StatedSides, side_among, sides_in_table
 from mrsed.errors import InputError, some
-from mrsed.labels.combined import combine, require_hard
+from mrsed.labels.combined import REVIEWED, combine, require_hard
 from mrsed.labels.label_file import LabelFile, NotLabelsError
 from mrsed.labels.names import Recordings, placed
 from mrsed.labels.reader import own_recording, read_label_file
@@ -20,6 +21,8 @@ from mrsed.labels.sheet import is_time, opening_rows, read_text
 _LABEL_WORD = re.compile(r"(?<![a-z])(label|annotation|tag|class(es)?\b|species|truth)", re.IGNORECASE)
 _ONLY_SIDES = "not labels, though used to tell training from validation and test"
 _HOW_TO_CHECK = "once you have checked them, add a column verdict or remove the confidence column"
+
+_Row: TypeAlias = tuple[float, float, str]  # a missing time is NaN
 
 
 def _says_nothing(file: LabelFile) -> bool:
@@ -37,7 +40,24 @@ def _require_checked(file: LabelFile) -> None:
         )
 
 
-def _labelled(name: str, rows: list[tuple[float, float, str]]) -> Recording:
+def _outside_unsure(rows: list[_Row]) -> list[_Row]:
+    """Without the events that lie wholly where their class is not annotated, which could teach nothing."""
+    reach: dict[str, float] = {}  # of the unsure spans that have begun
+    timed = (
+        (0, math.inf, row[2]) if math.isnan(row[0]) else row
+        for row in rows
+        if row[2].startswith(UNSURE) or not math.isnan(row[0])
+    )
+    hidden = set()
+    for onset, offset, label in sorted(timed, key=lambda row: (row[0], not row[2].startswith(UNSURE))):
+        if label.startswith(UNSURE):
+            reach[label] = max(reach.get(label, 0), offset)
+        elif reach and offset <= max(reach.get(each, -math.inf) for each in (UNSURE, unsure(label))):
+            hidden.add((onset, offset, label))
+    return [row for row in rows if row not in hidden]
+
+
+def _labelled(name: str, rows: list[_Row]) -> Recording:
     """A class with a tag and no times is not annotated in time, or it would be learnt as absent."""
     spans = sorted(
         Event(0, math.inf, label) if math.isnan(onset) else Event(onset, offset, label)
@@ -137,12 +157,22 @@ class LabelGatherer:
 
     def recordings(self, classes: Collection[str]) -> dict[str, Recording]:
         """Those that the files describe, with the spelling of any `classes` that are known already."""
-        rows: dict[str, list[tuple[float, float, str]]] = defaultdict(list)
+        rows: dict[str, list[_Row]] = defaultdict(list)
+        reviewed = frozenset[str]()
         if files := self._files:
             combined = combine(files, classes)
+            reviewed = combined.reviewed
             used = some(file.path.relative_to(self._root).as_posix() for file in files)
             self._notes += [f"labels come from {used}", *combined.notes]
             for name, onset, offset, label in combined.labels.itertuples(index=False):
                 rows[name].append((onset, offset, label))
+        kept = {name: _outside_unsure(each) for name, each in rows.items()}
+        if lost := {name: count for name in rows if (count := len(rows[name]) - len(kept[name]))}:
+            self._notes.append(
+                f"events outside what is {REVIEWED} or inside what is {UNSURE} are left out "
+                f"({sum(lost.values())} of them, in {some(lost)})"
+            )
         self._notes += skipped_notes(self._skipped)
-        return {name: _labelled(name, each) for name, each in rows.items()}
+        return {
+            name: _labelled(name, each)._replace(is_reviewed=name in reviewed) for name, each in kept.items()
+        }

@@ -39,10 +39,16 @@ class Recording(NamedTuple):
     source: str = ""  # recordings with one source are held out together
     side: Side = Side.TRAINING
     fold: int = 0  # of the training side; 0 is never held out
+    is_reviewed: bool = False  # its labels say where they are complete, by `[reviewed]` or verdicts
 
     @property
     def name(self) -> str:
         return f"{self.file}#t={self.part[0]:g}" if self.part else self.file
+
+    @property
+    def start(self) -> float:
+        """In seconds, within the file."""
+        return self.part[0] if self.part else 0
 
     @property
     def is_held_out(self) -> bool:
@@ -78,6 +84,14 @@ class Recording(NamedTuple):
                     f"{event.onset:g} s; times must be seconds from the start of the recording"
                 )
         return [event._replace(offset=min(event.offset, seconds)) for event in self.events]
+
+    def annotated_seconds(self, seconds: float) -> float:
+        """How much of its length is annotated for some class."""
+        annotated = reach = 0.0
+        for onset, offset, _ in sorted(span for span in self.unsure if span.label == UNSURE):
+            annotated += max(0, min(onset, seconds) - reach)
+            reach = max(reach, offset)
+        return annotated + max(0, seconds - reach)
 
     def may_hold(self, name: str) -> bool:
         """Whether the labels leave it open that this class occurs."""

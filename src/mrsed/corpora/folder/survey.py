@@ -59,7 +59,9 @@ class Survey:
     def caveats(self) -> list[str]:
         """What a reader of the scores must know."""
         caveats = []
-        if cut := some(recording.file for recording in self.recordings if recording.part):
+        if cut := some(
+            recording.file for recording in self.recordings if recording.part and recording.is_held_out
+        ):
             caveats.append(
                 f"with too few recordings to hold one out, stretches of {cut} are held out instead, "
                 "so expect lower scores on new recordings"
