@@ -127,6 +127,30 @@ def test_a_hole_at_the_very_start_is_named(tmp_path, name, codec):
     assert len(salvaged(path, "is damaged")) > 3 * 16000
 
 
+def test_a_vorbis_file_cut_between_pages_is_named(tmp_path):
+    soundfile.write(path := tmp_path / "a.ogg", sound(16000), 16000)
+    os.truncate(path, path.read_bytes().rindex(b"OggS"))
+    assert len(salvaged(path, "is truncated")) > 16000
+
+
+def test_an_opus_file_may_have_no_marked_end_as_on_android(tmp_path):
+    path = encode(tmp_path / "a.opus", sound(16000), 16000, "libopus")
+    os.truncate(path, path.read_bytes().rindex(b"OggS"))
+    assert checked_duration(path) > 2.9
+
+
+def test_a_second_track_is_named_unless_it_is_a_phones_spatial_audio(tmp_path):
+    with av.open(path := tmp_path / "a.mov", "w") as container:
+        for stream in [container.add_stream(codec, 16000, layout="mono") for codec in ("aac", "alac")]:
+            frame = av.AudioFrame.from_ndarray(sound(16000)[None], "flt", "mono")
+            frame.sample_rate, frame.pts = 16000, 0
+            container.mux(stream.encode(frame) + stream.encode(None))
+    first = salvaged(path, "has 2 audio tracks")
+    path.write_bytes(path.read_bytes().replace(b"alac", b"apac"))
+    np.testing.assert_array_equal(read_audio(path, 16000), first)
+    assert len(first) >= 64000
+
+
 def test_an_ogg_file_with_a_bad_last_page_is_named(tmp_path):
     path = encode(tmp_path / "a.opus", sound(16000), 16000, "libopus")
     patch(path, path.read_bytes().rindex(b"OggS") + 22, bytes(4))
@@ -288,6 +312,20 @@ def test_a_sound_that_is_opposed_for_a_moment_survives_among_others():
     mono = mixed([left, right])
     for during in (slice(16100, 23900), slice(48100, 55900)):
         assert mono[during].std() == pytest.approx(0.3 / 2**0.5, rel=0.02)
+
+
+@pytest.mark.parametrize("gain", [1, 0.9])
+def test_a_quiet_opposed_call_survives_under_a_louder_sound_in_phase(gain):
+    loud, call = tones(4, [(0, 4, "low")]), tones(4, [(1, 2, "high")]) / 10
+    during = slice(20000, 28000)
+    np.testing.assert_array_equal(mixed([loud + call, gain * loud - call])[during], (loud + call)[during])
+
+
+@pytest.mark.parametrize("delay", [1, 5, 40])
+def test_spaced_microphones_are_averaged_exactly(delay):
+    noise = np.random.default_rng(0).normal(0, 0.1, 160_000).astype(np.float32)
+    stereo = np.column_stack([noise, np.roll(noise, delay)])
+    np.testing.assert_array_equal(mixed(stereo), stereo.mean(axis=1))
 
 
 def test_one_channel_can_be_chosen():

@@ -52,9 +52,18 @@ class Ffmpeg(NamedTuple):
         from mrsed.core.tracks.timeline import Timeline
 
         with self._open() as container:
+            if end == math.inf and (count := _track_count(container)) > 1:
+                yield Fault(f"has {count} audio tracks, and only the first was read", "save each as a file")
             timeline = Timeline(container, self.span)
             position = timeline.seek(start - RUN_IN_SECONDS) if start > RUN_IN_SECONDS else 0
             yield from between(_as_blocks(timeline.frames(end)), position, start, end)
+
+
+def _track_count(container: "InputContainer") -> int:
+    """A phone stores the same sound again as spatial audio, for which FFmpeg has no decoder."""
+    return sum(
+        bool(each.codec_context) or "mov" not in container.format.name for each in container.streams.audio
+    )
 
 
 def _converted(frames: Iterable["AudioFrame"]) -> Blocks:

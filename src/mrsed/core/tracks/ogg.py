@@ -24,6 +24,7 @@ from mrsed.core.tracks.track import (
 
 _PAGE_START = b"OggS\0"
 _FIRST_PAGE = _PAGE_START + b"\2" + bytes(8)  # of a stream, at time zero
+_ENDS_STREAM = 4  # a bit of a page's sixth byte
 _HEAD_BYTES = 27  # the last counts the bytes after it, whose sum is the size of the body
 _REVERSED_BITS = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
 _SEARCH_BYTES = 1 << 18
@@ -38,6 +39,8 @@ def _is_whole(page: bytes) -> bool:
 def _damage(span: Span) -> Fault | None:
     with span.path.open("rb") as file:
         file.seek(span.start)
+        has_ended = is_opus = b"OpusHead" in file.read(64)  # Android marks no end in its Opus files
+        file.seek(span.start)
         while (left := span.end - file.tell()) > 0:
             head = file.read(_HEAD_BYTES)
             if head.startswith((b"TAG", b"ID3", b"APETAGEX")):
@@ -49,7 +52,8 @@ def _damage(span: Span) -> Fault | None:
                 return Fault(
                     "is damaged before its end", f"from byte {span.end - left}, so times may be early"
                 )
-    return None
+            has_ended = is_opus or bool(head[5] & _ENDS_STREAM)
+    return None if has_ended else Fault("is truncated", "its last page is not marked as the end")
 
 
 class _Stream(NamedTuple):

@@ -101,7 +101,7 @@ class Timeline:
             if not is_alone and packet.pts is not None:
                 ends = (packet.pts + (packet.duration or 0)) * packet.time_base
                 self._reach = max(self._reach, float(ends))
-            if packet.stream_index != index:
+            if packet.stream.index != index:  # the `stream_index` of every track's closing packet is 0
                 continue
             if is_amr and packet.size > _AMR_PAUSE_BYTES and not memoryview(packet)[0] & _AMR_INTACT:
                 self._is_broken = True
