@@ -120,3 +120,10 @@ def test_the_command_prints_an_event_while_the_pipe_is_still_open(tmp_path, monk
         monkeypatch.setattr(sys, "stdin", pipe)
         assert not app(["detect", str(model), "-"], standalone_mode=False)
     assert (in_time, [line.split("\t")[3] for line in lines]) == ([True], ["event_label", "low", "high"])
+
+
+def test_scores_that_are_not_numbers_are_an_error():
+    detector = random_detector([FINE])
+    detector.networks[0].blocks[0].norm.running_var.fill_(-1)
+    with pytest.raises(InputError, match="not numbers"):
+        list(Listener(detector, "stdin").events([SOUND]))

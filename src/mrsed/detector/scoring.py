@@ -48,6 +48,12 @@ class _Means(NamedTuple):
     file: IO[bytes]
 
 
+def checked(scores: npt.NDArray[np.float32]) -> npt.NDArray[np.float32]:
+    if np.isnan(scores).any():  # which no threshold would take for an event
+        raise InputError("the detector gives scores that are not numbers, so it is damaged")
+    return scores
+
+
 class _Resolution:
     """The networks that share a front end, and so its spectrograms."""
 
@@ -80,9 +86,7 @@ class _Resolution:
 
     def _keep(self, scores: list[npt.NDArray[np.float32]]) -> None:
         for store, each in zip(self.stores.values(), scores, strict=True):
-            if np.isnan(each).any():  # which no threshold would take for an event
-                raise InputError("the detector gives scores that are not numbers, so it is damaged")
-            store.append(each)
+            store.append(checked(each))
 
 
 class Group:
