@@ -132,6 +132,7 @@ def test_files_that_do_not_fit_together(name, text, message):
 
 BOX = "Selection\tBegin Time (s)\tEnd Time (s)\tBegin File\tSpecies\n1\t{}\t9\trec.wav\tOwl"
 OWL = HEADER + "a.wav,1,2,Owl\n"
+SITE = "file,site,start,end,label\na.wav,{},{},9,Owl"
 # A reference, an estimate, and the numbers of reference, detected and matched events.
 COUNTS = {
     "file names under any title": (
@@ -171,6 +172,12 @@ COUNTS = {
     "onsets alone": ("1.0\tkick\n2.0\tkick", "1.05\t1.9\tkick\n2.5\t2.6\tkick", (2, 2, 1)),
     "no class in the reference": ("start,end\n1,2\n3,4", "1\t2\tOwl\n3\t4\tCat", (2, 2, 2)),
     "no class in the estimate": ("1\t2\tOwl\n3\t4\tCat", "start,end\n1,2", (2, 1, 1)),
+    "numbered rows": ("id,start,end,label\n1,1,2,Owl\n2,5,6,Owl", "1\t2\tOwl", (2, 1, 1)),
+    "a measurement": ("peak,start,end,label\n0.5,1,2,Owl\n0.7,5,6,Owl", "1\t2\tOwl", (2, 1, 1)),
+    "one site in two files": (SITE.format("North", 1), SITE.format("north", 1), (1, 1, 1)),
+    "a rating": ("start,end,label,score\n1,2,Owl,2\n5,6,Owl,5", "1\t2\tOwl", (2, 1, 1)),
+    "a reference by annotator": ({"ann/t.csv": OWL}, HEADER + "field/a.wav,1,2,Owl", (1, 1, 1)),
+    "an estimate by month": (HEADER + "field/a.wav,1,2,Owl", {"may/t.csv": OWL}, (1, 1, 1)),
     "no detections": (OWL, HEADER, (1, 0, 0)),
 }
 
@@ -186,6 +193,20 @@ def test_what_counts(reference, estimate, expected):
     [
         (",start,end,label\nn,1,2,Owl\ns,5,6,Owl", "1\t2\tOwl", "If 'column 1' tells recordings apart"),
         ("take,start,end,label\n1,1,2,Owl\n2,5,6,Owl", "1\t2\tOwl", "If 'take' tells recordings apart"),
+        ("begun,start,end,label\n05:30,1,2,Owl\n06:30,5,6,Owl", "1\t2\tOwl", "If 'begun' tells"),
+        ("hour,start,end,label\n5.5,1,2,Owl\n5.5,3,4,Owl\n6.5,5,6,Owl", "1\t2\tOwl", "If 'hour' tells"),
+        ("id,start,end,label\n1042,1,2,Owl\n2077,5,6,Owl", "1\t2\tOwl", "If 'id' tells"),
+        ("id,start,end,label\n1,1,2,Owl\n1,3,4,Owl\n2,5,6,Owl", "1\t2\tOwl", "If 'id' tells"),
+        (SITE.format("n", 1), SITE.format("s", 1), "both 'n' and 's' as its site"),
+        (
+            "site,start,end,label\nn,1,2,Owl",
+            "Site,start,end,label\ns,1,2,Owl",
+            "both 'n' and 's' as its site",
+        ),
+        ({"1.csv": SITE.format("n", 9), "2.csv": SITE.format("s", 1)}, OWL, "both 'n' and 's' as its site"),
+        ({"earlier.Table.1.selections.txt": BOX.format(1)}, BOX.format(1), "add its File Offset"),
+        ("start,end,label,confidence\n1,2,Owl,95\n5,6,Owl,2", "1\t2\tOwl", "goes down to 0.02"),
+        ({"n/t.csv": OWL, "s/b.txt": "3\t4\tOwl"}, HEADER + "s/a.wav,1,2,Owl", "matches no recording"),
         (
             {"north/t.txt": BOX.format(1)},
             {"south/t.txt": BOX.format(1)},

@@ -273,3 +273,49 @@ def test_the_layout_of_urban_sed(tmp_path):
     for split, side in {"strong": "train", "validation": "validate", "evaluation": "test"}.items():
         [(name, *_, label)] = rows(tmp_path, split)
         assert (name.split("/")[1], label) == (side, "dog_bark")
+
+
+def with_tables(root, *audio, **tables):
+    """Each table lies in a folder, with `__` for a slash, and has an owl in one recording."""
+    for folder, name in tables.items():
+        (path := root / folder.replace("__", "/") / "t.tsv").parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(f"{HEADER}{name}\t0.1\t0.2\t{folder}\n")
+    return make(root, *audio)
+
+
+def test_tables_in_folders_of_annotators_or_months(tmp_path):
+    with_tables(tmp_path / "1", "field/a.wav", "field/b.wav", may="a.wav", june="b.wav")
+    assert taken_as(tmp_path / "1") == {
+        "field/a.wav": (Kind.TIMED, "may"),
+        "field/b.wav": (Kind.TIMED, "june"),
+    }
+    with_tables(tmp_path / "2", "n/x/a.wav", "s/x/a.wav", n__ann="a.wav")
+    assert taken_as(tmp_path / "2") == {"n/x/a.wav": (Kind.TIMED, "n__ann"), "s/x/a.wav": (Kind.UNLABELLED,)}
+
+
+@pytest.mark.parametrize(
+    ("audio", "tables"),
+    [
+        (["south/a.wav", "east/b.wav"], {"north": "a.wav", "east": "b.wav"}),
+        (["south/a.wav", "north/b.wav"], {"north": "a.wav"}),
+        (["south/a.wav"], {"north": "north/a.wav"}),
+        (["south/a.wav", "east/a.wav"], {"ann": "a.wav"}),
+        (["field/a.wav"], {"north": "a.wav", "south": "a.wav"}),
+    ],
+)
+def test_a_table_does_not_go_to_another_sites_audio(tmp_path, audio, tables):
+    with pytest.raises(InputError, match=r"matches no recording|could be|would both be"):
+        survey(with_tables(tmp_path, *audio, **tables))
+
+
+def test_a_table_of_sides_in_a_folder_of_its_own(tmp_path):
+    make(tmp_path, "dog/a.wav", "dog/b.wav", "cat/c.wav")
+    (tmp_path / "splits").mkdir()
+    (tmp_path / "splits/t.csv").write_text("filename,split\na.wav,train\nb.wav,test\n")
+    assert sides(tmp_path)["dog/b.wav"] == Side.TEST
+
+
+def test_a_source_on_both_sides_is_an_error(tmp_path):
+    index = "path\tsource_id\ntrain/dog/a.wav\tmonday\ntest/dog/c.wav\tmonday\n"
+    with pytest.raises(InputError, match="both the source 'monday'"):
+        survey(make(tmp_path, "train/dog/a.wav", "train/cat/b.wav", "test/dog/c.wav", index__tsv=index))

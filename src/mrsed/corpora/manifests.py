@@ -35,7 +35,8 @@ def _listing(split: Split, given: GivenSplit, classes: set[str]) -> Listing:
         raise InputError(f"the {split} split {'takes no' if given.labels else 'needs'} labels")
     if not given.labels:
         return Listing(audio, label_table([]))
-    files = Recordings(audio, str(folder)).match_files(read_label_files(locate(given.labels), notes))
+    files = read_label_files(locate(given.labels), notes)
+    files = Recordings(audio, str(folder), Recordings(audio).aliases_in(files, notes)).match_files(files)
     combined = combine(files, classes, soft=given.soft)
     for file in () if given.soft else files:
         require_hard(file)

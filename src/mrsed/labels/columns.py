@@ -3,7 +3,7 @@
 import re
 from contextlib import suppress
 from dataclasses import replace
-from itertools import islice, pairwise
+from itertools import groupby, islice, pairwise
 
 from mrsed.core.audio import AUDIO_SUFFIXES
 from mrsed.errors import InputError
@@ -37,11 +37,13 @@ _PLACE = re.compile(
     r"(site|location|station|plot|deployment|recorder|device|aru)( (id|name|code|no|number))?"
     r"|(sub ?)?(dir|folder)|(file ?)?path|date|annotation number"
 )
+_OWN_TO_A_FILE = ("path", "annotation number")
 _JUDGEMENT = re.compile(
     r"\b(verif|valid|confirm|(in)?correct|accept|reject|keep|presen|status|decision|[tf]p\b)"
 )
 _DATE = re.compile(r"\d{4}[-/.]\w+[-/.]\d|\d[-/.]\w+[-/.]\d{4}")
 _TIMING = re.compile("start|begin|onset")
+_ROW_NUMBER = re.compile(r"((event|row|label) )?(id|idx|n|no|nr|num|number)|row")
 _REMARKS = re.compile(r"notes?|comments?|remarks?")
 # Columns that are known to hold neither a recording, a class nor a time.
 _BESIDE_THE_POINT = re.compile(
@@ -82,11 +84,15 @@ class Columns:
         # Unread columns that may tell recordings of one name apart, or true rows from false ones.
         self.places = [i for i in self._unread if _PLACE.fullmatch(self._titles[i])]
         self.judgements = [i for i in self._unread if _JUDGEMENT.search(self._titles[i])]
-        # Those of names or whole numbers, which may stand for recordings or classes.
+        # Those of names or whole numbers, which may stand for classes.
         self._names = [
             i for i in self._unread if not any(is_time(c) and not c.isdecimal() for c in self._values[i])
         ]
-        self.categories = [i for i in self._names if not _REMARKS.fullmatch(self._titles[i])]
+        self.categories = [
+            i for i in self._unread if not (_REMARKS.fullmatch(self._titles[i]) or self._is_measure(i))
+        ]
+        # Paths and numbering differ from one program to the next.
+        self.sites = {i: self._titles[i] for i in self.places if not self._titles[i].endswith(_OWN_TO_A_FILE)}
 
     def with_folders(self, name: str, cells: list[str]) -> str:
         """A row's file name, after any folders that other columns give it."""
@@ -99,10 +105,19 @@ class Columns:
 
     def _is_in_doubt(self, index: int) -> bool:
         title, values, rows = self._titles[index], self._values[index], len(self._sample)
-        numbers_rows = (
-            title in ("", "index", "unnamed 0") and len(values) == rows and all(map(str.isdecimal, values))
-        )
+        is_index = title in ("", "index", "unnamed 0") or (_ROW_NUMBER.fullmatch(title) and "1" in values)
+        numbers_rows = is_index and len(values) == rows and all(map(str.isdecimal, values))
         return not (index in self.roles.values() or numbers_rows or _BESIDE_THE_POINT.fullmatch(title))
+
+    def _is_measure(self, index: int) -> bool:
+        """Decimals are, unless each value has a run of rows to itself, as a recording would."""
+        cells = [row[index] for row in self._sample if row[index]]
+        has_runs = len(list(groupby(cells))) == len(self._values[index]) < len(cells)
+        return not has_runs and any(is_number(cell) and not cell.isdecimal() for cell in self._values[index])
+
+    def greatest(self, role: str) -> float:
+        """Among the first rows."""
+        return max(map(_size, self._filled(role)), default=0)
 
     def _find_by_content(self) -> None:
         """Under whatever title, a column of recordings' names is the column of file names."""

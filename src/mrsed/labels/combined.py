@@ -10,7 +10,7 @@ from mrsed.core.events import UNSURE, Labels, Row, label_table, unsure
 from mrsed.core.folders import Skipped, skipped_notes
 from mrsed.errors import InputError, some
 from mrsed.labels.classes import class_spellings
-from mrsed.labels.label_file import LabelFile
+from mrsed.labels.label_file import LabelFile, require_same_sites
 
 REVIEWED = "[reviewed]"
 ONLY_CLASS = "event"  # of labels that name no class at all
@@ -33,6 +33,7 @@ def combine(files: Sequence[LabelFile], classes: Iterable[str] = (), *, soft: bo
     With `soft`, the labels have a column `certainty`. Without it, every row counts in full, which
     `require_hard` checks.
     """
+    require_same_sites(files)
     classes = list(classes)
     notes = [f"{file.path}: {note}" for file in files for note in file.notes]
     files = _without_twins(files, notes)

@@ -2,7 +2,8 @@
 
 import re
 from functools import cache, lru_cache
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
+from unicodedata import normalize
 
 from mrsed.core.events import COLUMNS
 from mrsed.core.tsv import unescape
@@ -24,6 +25,8 @@ _MRSED = re.compile(
     "\t".join(COLUMNS) + r"\tconfidence\r?\n(.*\t\d+\.\d{3}\t\d+\.\d{3}\t.*\t[01]\.\d{3}\r?\n|\Z)"
     r"|Selection\t.*\tFile Offset \(s\)\tAnnotation\tConfidence\r?\n(.*\t[01]\.\d{3}\r?\n|\Z)"
 )
+_BEST_RATING = 10  # certainties that go higher are percentages
+_RAVEN_NAME = re.compile(r"\.Table\.\d+\.selections", re.IGNORECASE)
 _BIRDNET_AUDACITY = re.compile(r"[\d.]+\t[\d.]+\t[^\t\n]+\t[01]\.\d{4}\s")
 
 
@@ -41,7 +44,8 @@ class _Table:
         columns.require_labels()
         self._roles = roles = columns.roles
         self._titles = {role: plain_name(sheet.header[index]) for role, index in roles.items()}
-        self._full_certainty = 100 if "certainty" in roles and "%" in sheet.header[roles["certainty"]] else 1
+        says_percent = "certainty" in roles and "%" in sheet.header[roles["certainty"]]
+        self._full_certainty = 100 if says_percent or columns.greatest("certainty") > _BEST_RATING else 1
         self._name = cache(self._checked_name)
         self._notes: list[str] = []
         self._seen: dict[tuple[int, str], str] = {}
@@ -100,6 +104,11 @@ class _Table:
             certainty_column=sheet.header[roles["certainty"]] if "certainty" in roles else "",
             names_recordings="filename" in roles,
             unread_column=varied,
+            sites={
+                (name or self._recording, self._columns.sites[index]): value
+                for (index, name), value in self._seen.items()
+                if index in self._columns.sites and not varied
+            },
         )
 
     def _is_named_by_raven(self) -> bool:
@@ -173,9 +182,18 @@ class _Table:
                 return within, round(within + offset - onset, 9)
             if abs(within - onset) > 0.01:
                 raise sheet.error("Raven's times run on from file to file; add its Begin Path measurement")
-        elif self._is_sequence and self._seen.setdefault((-1, ""), filename) != filename:
-            raise sheet.error("Raven's times run on from file to file; add its File Offset measurement")
+        elif self._is_sequence and filename != self._seen.get((-1, "")):
+            if (-1, "") in self._seen or self._is_later_file(filename):
+                raise sheet.error("Raven's times run on from file to file; add its File Offset measurement")
+            self._seen[-1, ""] = filename
         return onset, offset
+
+    def _is_later_file(self, filename: str) -> bool:
+        """Raven names a table after the first file of a sequence."""
+        stem, table = (
+            normalize("NFC", each) for each in (PureWindowsPath(filename).stem, self._sheet.path.name)
+        )
+        return _RAVEN_NAME.search(table) is not None and stem.lower() not in table.lower()
 
     def _verdict(self, cells: list[str]) -> bool | None:
         index = self._roles["verdict"]

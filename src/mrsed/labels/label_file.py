@@ -1,6 +1,6 @@
 """What one label file says, whatever its format."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from operator import itemgetter
@@ -34,6 +34,9 @@ class LabelFile:
     certainty_column: str = ""
     names_recordings: bool = False  # false if the file describes the recording of its own name
     unread_column: str = ""  # one that could tell recordings apart, where no column is known to
+    sites: dict[tuple[str, str], str] = field(default_factory=dict)  # by recording and title, such as `site`
+    folders: tuple[str, ...] = ()  # in which it lies, under the folder that was read
+    written: dict[str, str] = field(default_factory=dict)  # its names without those folders, by those with
 
     def recordings(self) -> list[str]:
         return list(dict.fromkeys(map(itemgetter(0), chain(self.entries, self.rejected))))
@@ -46,4 +49,22 @@ class LabelFile:
         def rename(entries: list[Entry]) -> list[Entry]:
             return [(recordings[name], a, b, c, d) for name, a, b, c, d in entries if name in recordings]
 
-        return replace(self, entries=rename(self.entries), rejected=rename(self.rejected))
+        sites = {
+            (recordings[name], title): each
+            for (name, title), each in self.sites.items()
+            if name in recordings
+        }
+        return replace(self, entries=rename(self.entries), rejected=rename(self.rejected), sites=sites)
+
+
+def require_same_sites(files: Iterable[LabelFile]) -> None:
+    """Recorders at two sites give their files the same names."""
+    stated: dict[tuple[str, str], tuple[str, Path]] = {}
+    for file in files:
+        for (name, title), value in file.sites.items():
+            first, source = stated.setdefault((name, title), (value, file.path))
+            if first.casefold() != value.casefold():
+                raise InputError(
+                    f"{source} and {file.path}: {name!r} has both {first!r} and {value!r} as its {title}; "
+                    "give each recording a name of its own, such as its path, or remove that column"
+                )

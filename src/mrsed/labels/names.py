@@ -4,7 +4,7 @@ import difflib
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -22,6 +22,12 @@ _KIND_OF_FILE = re.compile(
 )
 
 
+@lru_cache(maxsize=4096)
+def _place(folder: str) -> str:
+    words = re.split(r"[-_ ]", unicodedata.normalize("NFC", folder))
+    return "_".join(word for word in words if not _KIND_OF_FILE.fullmatch(word.lower()))
+
+
 class _Spelling(NamedTuple):
     parts: tuple[str, ...]  # the folders and the stem
     extension: str
@@ -33,9 +39,7 @@ class _Spelling(NamedTuple):
 
     def by_place(self) -> "_Spelling":
         """`labels/north/a` and `north_audio/a` are both `north/a`."""
-        words = (re.split(r"[-_ ]", folder) for folder in self.parts[:-1])
-        places = ("_".join(w for w in each if not _KIND_OF_FILE.fullmatch(w.lower())) for each in words)
-        return _Spelling((*filter(None, places), self.parts[-1]), self.extension)
+        return _Spelling((*filter(None, map(_place, self.parts[:-1])), self.parts[-1]), self.extension)
 
 
 @lru_cache(maxsize=1 << 16)
@@ -101,12 +105,38 @@ class _Index:
 class Recordings:
     """Known recordings. Either side may leave out the extension and folders, but no folder may differ.
 
-    For messages, `among` says where they are.
+    For messages, `among` says where they are. A name of either side that is in `aliases` is compared as that.
     """
 
-    def __init__(self, names: Iterable[str], among: str = "") -> None:
-        self._spellings = {name: _spelling(name) for name in names}
-        self._among = among
+    def __init__(
+        self, names: Iterable[str], among: str = "", aliases: Mapping[str, str] | None = None
+    ) -> None:
+        self._among, self._aliases = among, aliases or {}
+        self._spellings = {name: self._spelling(name) for name in names}
+
+    def _spelling(self, name: str) -> _Spelling:
+        return _spelling(self._aliases.get(name, name))
+
+    def aliases_in(self, files: Sequence[LabelFile], notes: list[str]) -> dict[str, str]:
+        """For the names in tables whose folders, such as an annotator's, do not say where recordings are.
+
+        They do say so if recordings lie in a folder of that name, or of that of a neighbour with labels.
+        """
+        tables = [file for file in files if file.folders and file.names_recordings]
+        known = {part for each in self._spellings.values() for part in each.by_place().parts[:-1] if tables}
+        depths = {  # down to the last folder that is a place
+            folders: max((n for n, each in enumerate(folders, 1) if _place(each) in known), default=0)
+            for folders in {file.folders for file in files}
+        }
+        above_places = {folders[:n] for folders, depth in depths.items() for n in range(depth)}
+        aliases: dict[str, str] = {}
+        for file in tables:
+            if (kept := file.folders[: depths[file.folders]]) not in above_places:
+                lost = {n: placed(each, kept) for n, each in file.written.items() if not self.candidates(n)}
+                if found := {name: alias for name, alias in lost.items() if self.candidates(alias)}:
+                    notes.append(f"{file.path}: is taken to describe recordings outside its own folder")
+                    aliases |= found
+        return aliases
 
     @cached_property
     def _by_path(self) -> _Index:
@@ -119,9 +149,9 @@ class Recordings:
     def candidates(self, name: str) -> list[str]:
         if name in self._spellings:
             return [name]
-        if found := self._by_path.find(_spelling(name)):
+        if found := self._by_path.find(self._spelling(name)):
             return found
-        place = _spelling(name).by_place()
+        place = self._spelling(name).by_place()
         return self._by_place.find(place) or self._by_place.below(place)
 
     def match(self, names: Iterable[str], source: Path, hint: str = "") -> dict[str, str]:

@@ -83,8 +83,10 @@ def read_label_file(path: Path, root: Path | None = None) -> LabelFile:
         file = read_delimited(path, text, own_recording(path))
     if not (file.detector or file.has_verdicts) and is_own_output(path):
         file = replace(file, detector="mrsed")
-    folders = path.parent.relative_to(root).parts if root else ()
-    return file.renamed({name: placed(name, folders) for name in file.recordings()}) if folders else file
+    if not (folders := path.parent.relative_to(root).parts if root else ()):
+        return file
+    names = {name: placed(name, folders) for name in file.recordings()}
+    return replace(file.renamed(names), folders=folders, written={new: old for old, new in names.items()})
 
 
 def read_label_files(path: Path, notes: list[str]) -> list[LabelFile]:

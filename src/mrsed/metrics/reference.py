@@ -10,7 +10,7 @@ from mrsed.core.events import UNSURE, Events, Labels, split_unsure, timed_events
 from mrsed.errors import InputError, some
 from mrsed.labels.classes import class_spellings
 from mrsed.labels.combined import ONLY_CLASS, Combined, combine, require_hard
-from mrsed.labels.label_file import LabelFile
+from mrsed.labels.label_file import LabelFile, require_same_sites
 from mrsed.labels.names import Recordings
 from mrsed.labels.reader import read_durations, read_label_files
 
@@ -36,7 +36,6 @@ class Reference:
         combined = self._combine(self._files, path)
         self.labels, self._has_classes = combined.labels, combined.has_classes
         self.recordings = list(dict.fromkeys(name for file in self._files for name in file.recordings()))
-        self._known = Recordings(self.recordings, str(path))
         if not self.classes:
             raise InputError(f"{path}: holds no events to score against")
         self.durations = self._read_durations(durations_path) if durations_path else {}
@@ -58,6 +57,7 @@ class Reference:
         has_classes = self._has_classes
         for path in paths:
             files = self._read_matched(path)
+            require_same_sites([*self._files, *files])
             if path == paths[0]:  # an operating point may well find nothing
                 self._check_unnamed(files, path)
             combined = self._combine(files, path)
@@ -108,7 +108,13 @@ class Reference:
                         "the files name no recording, so they are taken to describe the same one"
                     )
                 return [files[0].renamed({names[0]: self.recordings[0]})]
-        return self._known.match_files(files)
+        aliases = {}
+        if not any(file.folders for file in files):
+            named = Recordings(name for file in files for name in file.recordings())
+            aliases = named.aliases_in(self._files, self.notes)
+        elif not any(file.folders for file in self._files):  # or the folders of the two sides are rivals
+            aliases = Recordings(self.recordings).aliases_in(files, self.notes)
+        return Recordings(self.recordings, str(self.path), aliases).match_files(files)
 
     def _check_unnamed(self, estimate: list[LabelFile], path: Path) -> None:
         """A recording that only the reference names may be a misspelling, or come from a copied file."""
@@ -138,7 +144,8 @@ class Reference:
 
     def _read_durations(self, path: Path) -> dict[str, float]:
         durations = read_durations(path)
-        names = Recordings(durations, str(path)).match(self.recordings, self.path)
+        aliases = Recordings(durations).aliases_in(self._files, self.notes)
+        names = Recordings(durations, str(path), aliases).match(self.recordings, self.path)
         if unused := len(durations) - len(names):
             self.notes.append(
                 f"{path}: recordings that the reference lacks are not scored ({unused} of them)"

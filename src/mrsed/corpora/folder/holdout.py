@@ -42,7 +42,7 @@ def _sources_by_name(recordings: list[Recording]) -> list[Recording]:
 def with_sources(
     root: Path, recordings: list[Recording], indexes: list[Path], notes: list[str]
 ) -> list[Recording]:
-    """From the folder's indexes, or else its parent's, for the files that they list. Otherwise from names."""
+    """Those for training, with sources from the folder's indexes, or else its parent's, or from names."""
     sources: dict[str, str] = {}
     for table in indexes or filter(Path.is_file, [root.resolve().parent / INDEX]):
         try:
@@ -55,13 +55,17 @@ def with_sources(
         if torn := [file for file, ids in found.items() if len(ids) > 1]:
             raise InputError(f"{table}: gives more than one source_id for {some(torn)}")
         if found or indexes:
-            notes.append(
-                f"{table} gives the source recording of {len(found)} of {len(recordings)} training files"
-            )
+            notes.append(f"{table} gives the source recording of {len(found)} of {len(recordings)} files")
         sources |= {file: source for file, [source] in found.items()}
-    return [
-        each._replace(source=sources.get(each.file, each.source)) for each in _sources_by_name(recordings)
-    ]
+    firsts: dict[str, Recording] = {}
+    for each in recordings:
+        if each.file in sources and (first := firsts.setdefault(sources[each.file], each)).side != each.side:
+            raise InputError(
+                f"{root}: {first.file} is for {first.side} and {each.file} for {each.side}, but {INDEX} "
+                f"gives both the source {sources[each.file]!r}; keep each source on one side"
+            )
+    training = _sources_by_name([each for each in recordings if each.side == Side.TRAINING])
+    return [each._replace(source=sources.get(each.file, each.source)) for each in training]
 
 
 def _between(events: Iterable[Event], start: float, end: float) -> tuple[Event, ...]:

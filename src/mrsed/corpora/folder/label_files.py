@@ -131,23 +131,29 @@ class LabelGatherer:
         return file.renamed({names[0]: only})
 
     def read(self, paths: Sequence[Path]) -> None:
-        for path in paths:
-            self._read(path)
+        files = list(filter(None, map(self._read, paths)))
+        if aliases := self._known.aliases_in(files, self._notes):
+            self._known = Recordings(self._names, str(self._root), aliases)
+        for file in files:
+            self._take(file)
         self._files = self._known.match_files(list(map(self._fitted, self._files)))
 
-    def _read(self, path: Path) -> None:
+    def _read(self, path: Path) -> LabelFile | None:
         try:
             file = read_label_file(path, self._root)
         except InputError as error:
             if not isinstance(error, NotLabelsError) or self._seems_labels(path):
                 raise InputError(f"{error} (if it is not labels, move it out of {self._root})") from error
             self._skip(path, _ONLY_SIDES if self._note_sides(path, None) else "not labels")
-            return
+            return None
         if file.detector:
             self._skip(path, f"unchecked detections by {file.detector}; {_HOW_TO_CHECK}")
-            return
+            return None
+        return file
+
+    def _take(self, file: LabelFile) -> None:
+        path, names = file.path, file.recordings()
         has_sides = self._note_sides(path, file)
-        names = file.recordings()
         is_beside = len(names) == 1 and Path(names[0]).name.startswith(own_recording(path))
         if _says_nothing(file) and not (is_beside and self._known.candidates(names[0])):
             self._skip(path, _ONLY_SIDES if has_sides else "with no class and no times")

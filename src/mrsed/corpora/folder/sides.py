@@ -67,6 +67,8 @@ def sides_in_table(table: Path, root: Path, known: Recordings) -> Iterator[tuple
     if unknown := some(sorted(repr(word) for word in words if not side_named(word))):
         raise InputError(f"{table}: divides the recordings, but {unknown} is not train, validation or test")
     folders = table.parent.relative_to(root).parts
+    if not any(known.candidates(placed(each, folders)) for each, _ in rows):
+        folders = ()  # as for a table in `splits/`, whose test files would otherwise be trained on
     for each, word in rows:
         if (stated := side_named(word)) and known.candidates(each := placed(each, folders)):
             yield known.match([each], table)[each], stated

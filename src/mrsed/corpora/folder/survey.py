@@ -80,7 +80,7 @@ def survey_folder(settings: SurveySettings) -> Survey:
     """A validation set that the owner gives takes the place of all other holding out."""
     root, notes = locate(settings.path), list[str]()
     recordings, indexes = find_recordings(root, notes)
-    training = with_sources(root, [each for each in recordings if each.side == Side.TRAINING], indexes, notes)
+    training = with_sources(root, recordings, indexes, notes)
     given = [each for each in recordings if each.side != Side.TRAINING]
     if any(each.side == Side.VALIDATION and each.classes for each in given):
         notes.append("the folder has its own validation set, so nothing else is held out")
