@@ -88,8 +88,8 @@ def _kind(each: "AudioFrame | Block | Fault") -> tuple[int, str, str] | None:
 
 
 def _as_blocks(frames: Iterable["AudioFrame | Block | Fault"]) -> Blocks:
-    run: Iterator[Any]
-    for kind, run in groupby(frames, _kind):
+    runs: Iterator[tuple[object, Iterator[Any]]] = groupby(frames, _kind)
+    for kind, run in runs:
         if kind:
             yield from _converted(run)
         else:

@@ -36,7 +36,7 @@ def _amr_pause(packet: "av.Packet[Any]") -> list[av.AudioFrame]:
     """In quiet stretches an AMR encoder sends short packets or empty ones, which FFmpeg takes for damage."""
     if not 0 < packet.size <= _AMR_PAUSE_BYTES or not packet.duration:
         return []
-    rate = packet.stream.codec_context.sample_rate  # type: ignore[attr-defined]
+    rate = packet.stream.codec_context.sample_rate
     frame = av.AudioFrame.from_ndarray(
         np.zeros((1, rate // _AMR_FRAMES_A_SECOND), np.float32), "fltp", "mono"
     )
@@ -50,9 +50,10 @@ class Timeline:
     def __init__(self, container: InputContainer, span: Span) -> None:
         self._container, self._span, self._track = container, span, container.streams.audio[0]
         self._format = container.format.name.split(",")[0]
-        is_mp3_in_wav = self._format == "wav" and self._track.name.startswith("mp3")
+        self._codec = self._track.name or ""
+        is_mp3_in_wav = self._format == "wav" and self._codec.startswith("mp3")
         self._clockless = Clockless(span) if self._format in ("mp3", "aac") or is_mp3_in_wav else None
-        self._track.codec_context.options = {"threads": "1", **_DECODER_OPTIONS.get(self._track.name, {})}
+        self._track.codec_context.options = {"threads": "1", **_DECODER_OPTIONS.get(self._codec, {})}
         self._is_broken = False  # whether a packet since the last frame was bad
         self._has_skipped = False  # whether bytes since the last frame were in no packet
         self._reach = 0.0  # the time at which the latest packet of any track ends
@@ -93,7 +94,7 @@ class Timeline:
 
     def _decoded(self) -> Iterator[av.AudioFrame]:
         expected, index, is_alone = 0, self._track.index, len(self._container.streams) == 1
-        is_amr = self._track.name.startswith("amr")
+        is_amr = self._codec.startswith("amr")
         for packet in self._demuxed():
             position = packet.pos or 0
             self._has_skipped |= position - expected > _OVERHEAD_BYTES
@@ -111,7 +112,7 @@ class Timeline:
             except av.FFmpegError:
                 frames, is_decoded, self._is_broken = [], False, True
             if not self._clockless or not packet.size or self._clockless.is_sound(packet, is_decoded):
-                yield from frames  # type: ignore[misc]
+                yield from frames
 
     def _gap_before(self, frame: av.AudioFrame) -> tuple[float, Fault | None]:
         if self._clockless:
