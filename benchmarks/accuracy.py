@@ -30,7 +30,7 @@ from mrsed.core.events import IndexedEvents, read_labels
 from mrsed.core.manifest import read_clips
 from mrsed.corpora.synthesis.layout import BACKGROUND, sounds_under
 from mrsed.decoding.decode import BeforeThreshold
-from mrsed.decoding.settings import THRESHOLDS, Tuning
+from mrsed.decoding.settings import THRESHOLDS, decoder_settings
 from mrsed.detector.scoring import Recording
 from mrsed.metrics import timing
 from mrsed.metrics.intervals import Intervals
@@ -61,7 +61,7 @@ def f1(detector, audio, labels, **tolerance):
 
 def calibration_error(detector, audio, labels, **tolerance):
     """How far confidence is from the share of detections that are right, averaged over its bands."""
-    tuning = Tuning(method="median", **tolerance)
+    tuning = decoder_settings(tolerance)
     bands = score_events(labels, events_of(detector, audio), detector.classes, tuning).reliability
     return 100 * np.average([abs(b.confidence - b.right) for b in bands], weights=[b.events for b in bands])
 
