@@ -1,7 +1,7 @@
 """Measures what `mrsed train` learns from five marked calls, and from a hundred verdicts.
 
-    python benchmarks/partial_labels.py calls FINCH WORK
-    python benchmarks/partial_labels.py verdicts SOUNDBANK CLUTTER WORK --steps 400
+    python benchmarks/partial_labels.py calls FINCH WORK --syllable 0
+    python benchmarks/partial_labels.py verdicts SOUNDBANK CLUTTER WORK --steps 500
 
 FINCH holds recordings and their labels.tsv. SOUNDBANK has foreground/ and background/, CLUTTER has a folder
 for each kind of other sound, and each has an index.tsv in its parent. WORK is a new folder.
@@ -68,12 +68,12 @@ def five_calls(finch, work, syllable, training):
 
 def thirds(*folders):
     """The files of each kind, by role, in three sets that share no source recording."""
-    index = pd.concat(
-        pd.read_csv(each.parent / "index.tsv", sep="\t")
-        .assign(path=lambda table, each=each: [each.parent / path for path in table["path"]])
-        .loc[lambda table, each=each: [path.is_relative_to(each) for path in table["path"]]]
-        for each in folders
-    )
+    tables = []
+    for folder in folders:
+        table = pd.read_csv(folder.parent / "index.tsv", sep="\t")
+        table = table[table["path"].str.startswith(f"{folder.name}/")]
+        tables.append(table.assign(path=table["path"].map(folder.parent.joinpath)))
+    index = pd.concat(tables)
     sources = index.sort_values(["class", "source_id"])["source_id"].unique()
     third = {source: number % 3 for number, source in enumerate(sources)}
     sets = [defaultdict(lambda: defaultdict(list)) for _ in range(3)]
@@ -143,7 +143,7 @@ def review(session, labels):
 
 
 def curve(session, labels):
-    """The recall and the false alarms so far, from the highest score down."""
+    """The recall and the false alarms so far, from the highest score down. Edges are not judged."""
     order = np.argsort(-session.detections["score"])
     events = pd.Series([getattr(true_event(session.describe(each), labels), "Index", None) for each in order])
     return (events.notna() & ~events.duplicated()).cumsum() / len(labels), events.isna().cumsum()

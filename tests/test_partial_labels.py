@@ -10,7 +10,9 @@ from soundbanks import noise, save
 from mrsed.autotrain.choices import Options
 from mrsed.autotrain.job import Job
 from mrsed.cli.train_report import found
+from mrsed.core.events import label_table
 from mrsed.errors import InputError
+from mrsed.training.targets import frame_targets, spans_of
 
 RATE = 16_000
 
@@ -84,3 +86,15 @@ def test_events_outside_the_reviewed_audio_are_counted_or_refused(plan, rises):
     assert "are left out (1 of them" in found(job.findings, job.trainings[0])
     with pytest.raises(InputError, match=r"left out \(5 of them"):
         plan(*rises[:5], "night0.wav\t30\t60\t[reviewed]")
+
+
+def test_a_raven_table_with_a_column_valid_teaches_only_its_verdicts(night, tmp_path):
+    shutil.copytree(night, tmp_path / "data")
+    (tmp_path / "data/night0.Table.1.selections.txt").write_text(
+        "Selection\tBegin Time (s)\tEnd Time (s)\tSpecies\tValid\n"
+        "1\t0.5\t0.6\trise\ty\n2\t1.0\t1.1\trise\tn\n3\t1.5\t1.6\trise\t\n"
+    )
+    [recording] = Job(tmp_path / "data", tmp_path / "m.pt", Options(), None, False).findings.survey.recordings
+    [spans] = spans_of(label_table(recording.label_rows("strong", 2, ["rise"])), [recording.name], ["rise"])
+    targets = frame_targets(spans * [10, 10, 1, 1], 20, 1, "share")[:, 0]
+    assert {frame: each for frame, each in enumerate(targets) if not np.isnan(each)} == {5: 1, 10: 0}
