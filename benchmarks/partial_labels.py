@@ -149,14 +149,15 @@ def curve(session, labels):
     return (events.notna() & ~events.duplicated()).cumsum() / len(labels), events.isna().cumsum()
 
 
-def compare(before, after, new, labels):
-    unused = new.with_name("unused.tsv")
+def compare(before, after, scenes, labels):
+    print(f"In {scenes}:")
+    unused = before.with_name("unused.tsv")
     own_recalls = []
     for model in (before, after):
-        recall, alarms = (each.iloc[-1] for each in curve(detections(model, new, unused), labels))
+        recall, alarms = (each.iloc[-1] for each in curve(detections(model, scenes, unused), labels))
         print(f"{model.stem}, at its own thresholds: recall {recall:.1%}, {alarms} false alarms")
         own_recalls.append(recall)
-    curves = [curve(detections(model, new, unused, threshold=0.01), labels) for model in (before, after)]
+    curves = [curve(detections(model, scenes, unused, threshold=0.01), labels) for model in (before, after)]
     print(f"False alarms in {RECORDINGS * SCENES_A_RECORDING} scenes\nrecall\tbefore\tafter")
     for wanted in (own_recalls[0], 0.5, 0.6, 0.7, 0.8):
         print(f"{wanted:.1%}", *(alarms[recall >= wanted].min() for recall, alarms in curves), sep="\t")
@@ -175,6 +176,7 @@ def verdict_loop(soundbank, clutter, work, training):
     labels = cluttered_scenes(of_field, data / "field", random)
     review(detections(before, data / "field", data / "verdicts.tsv"), labels)
     mrsed("train", data, "-o", after, *training)
+    compare(before, after, data / "field", labels)
     compare(before, after, new, cluttered_scenes(of_new, new, random))
 
 

@@ -29,8 +29,8 @@ _INSIDE, _AROUND = 8, 2  # frames of a pattern within a typical event, and on ea
 _FRAMES = _INSIDE + 2 * _AROUND
 _MOST_HOPS_A_FRAME = 16  # of a longer event, only the beginning is compared
 _COMPRESSION = 0.3  # of magnitudes; decibels would weigh empty bands as much as the sound
-# Likeness is a correlation.
-_LEAST_LIKENESS, _LIKENESS_OF_A_LONE_EVENT, _SLACK = 0.7, 0.8, 0.03
+_LEAST_LIKENESS = 0.7  # a correlation, which birdsong's syllables reach and household sounds do not
+_LIKENESS_OF_A_LONE_EVENT, _SLACK = 0.8, 0.03
 _EARLY_SHARE, _EARLY_BY_CHANCE = 0.25, 1e-3
 _FEWEST_LOOKALIKES, _EVENTS_FOR_A_FAIR_SAMPLE = 10, 100
 _EXCERPT_HOPS, _MOST_EXCERPTS = 2500, 200
