@@ -40,6 +40,7 @@ def test_a_constant_is_silence(detector, seconds, rate, level):
 def test_the_upper_limit_is_that_of_the_earlier_rate_and_not_of_a_dull_sound():
     dull = lfilter([1], np.poly([0.9, 0.9]), np.random.default_rng(0).normal(0, 1e-3, 32000))
     assert upper_limit(dull, 16000) == upper_limit(0 * dull, 16000) == 8000
+    assert upper_limit(soxr.resample(soxr.resample(dull, 16000, 48000), 48000, 16000), 16000) == 8000
     narrowed = soxr.resample(soxr.resample(dull, 16000, 8000), 8000, 16000)
     assert 3500 < upper_limit(narrowed, 16000) < 4200
 

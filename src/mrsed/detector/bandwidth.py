@@ -10,6 +10,7 @@ from mrsed.errors import some
 _FFT, _FRAMES = 256, 32
 _CLIFF_DB, _CLIFF_WIDTH = 25, 1.2  # no natural spectrum falls so far within that ratio of frequencies
 _LOWEST_BIN = 16
+_TRUSTED_BINS = int(0.92 * _FFT / 2)  # above these lies the cliff of our own resampling
 
 
 def upper_limit(samples: Samples, sample_rate: int) -> float:
@@ -18,7 +19,7 @@ def upper_limit(samples: Samples, sample_rate: int) -> float:
         return sample_rate / 2
     frames = samples[np.linspace(0, len(samples) - _FFT, _FRAMES, dtype=int)[:, None] + np.arange(_FFT)]
     power = np.median(np.abs(np.fft.rfft(frames * np.blackman(_FFT))) ** 2, axis=0)
-    levels = 10 * np.log10(power + 1e-30)
+    levels = 10 * np.log10(power[:_TRUSTED_BINS] + 1e-30)
     loudest_above = np.maximum.accumulate(levels[::-1])[::-1]
     bins = np.arange(_LOWEST_BIN, int(len(levels) / _CLIFF_WIDTH))
     floor = levels[np.stack([bins, bins * 3 // 4, bins // 2])].min(axis=0)  # a steady tone is no cliff
