@@ -329,7 +329,7 @@ def test_settings_at_their_defaults_are_recorded_but_not_tracked():
     arguments = plan_with(), "paper", RESULTS["table4"]
     assert "epochs" in subject_of(*arguments).settings["recipe"]
     tracked = subject_of(*arguments, departures).settings
-    assert (tracked["recipe"], tracked["systems"]["BS"]) == ({}, {"members": ["BS"]})
+    assert (tracked["recipe"], tracked["systems"]["BS"]) == ({"architecture": {}}, {"members": ["BS"]})
     assert "clip_seconds" not in tracked["corpus"]
 
 
