@@ -196,9 +196,8 @@ def choose_config(
         "corpus": NAME,
         "recipe": NAME,
         "seed": options.seed,
-        "threads": max(
-            1, (options.threads or 1) // FOLDS
-        ),  # side by side, which wastes less than more threads
+        # The members train side by side, which wastes less than giving each more threads.
+        "threads": max(1, (options.threads or 1) // FOLDS),
         "compare": {result: [NAME] for result in Comparisons.model_fields},
     }
     return {

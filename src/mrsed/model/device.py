@@ -89,7 +89,7 @@ def _gpu_fault(name: str) -> str | None:
         return f"this PyTorch is a build for CPUs only. {_reinstall('13.0')}"
     try:
         with warnings.catch_warnings(action="ignore"):
-            torch.cuda.init()  # type: ignore[no-untyped-call]
+            torch.cuda.init()
             if (torch.device(name).index or 0) >= (count := torch.cuda.device_count()):
                 return f"there are only {count} GPUs, numbered from 0"
             major, minor = torch.cuda.get_device_capability(name)

@@ -17,7 +17,8 @@ log = logging.getLogger(__name__)
 
 
 def _listing(settings: dict[str, Any], split: Split) -> Listing:
-    return checked_listings(settings_of_kind(settings, "mrsed.corpora", ListedCorpus))[0][split]
+    corpus = settings_of_kind(settings, "mrsed.corpora", ListedCorpus)  # type: ignore[type-abstract]
+    return checked_listings(corpus)[0][split]
 
 
 def listed_clips(settings: dict[str, Any], split: Split, clips: Path) -> None:

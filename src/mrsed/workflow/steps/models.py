@@ -53,25 +53,20 @@ def _training_data(
     labels: list[Path],
     features: list[Path],
 ) -> TrainingData:
-    parts = (*TRAINING_SPLITS, "isolated")
-    caches = dict(zip(parts, map(FeatureCache, features), strict=False))
-    tables = dict(zip(parts, map(read_labels, labels), strict=False))
-    left_out = {
-        part: set(listed["filename"][listed["fold"] == holds_out]) if holds_out else set()
-        for part, listed in zip(parts, map(read_clips, clips), strict=False)
-    }
-    if holds_out and not any(left_out.values()):
+    caches, tables = list(map(FeatureCache, features)), list(map(read_labels, labels))
+    left_out = [
+        set(listed["filename"][listed["fold"] == holds_out]) if holds_out else set()
+        for listed in map(read_clips, clips)
+    ]
+    if holds_out and not any(left_out):
         raise InputError(f"the model holds out fold {holds_out}, but the corpus has no such fold")
     mixer = None
     if settings.recipe.batch.mixed:
-        mixer = Mixer(
-            settings.recipe.mixing,
-            caches.pop("isolated"),
-            tables["isolated"],
-            classes,
-            left_out.pop("isolated"),
-        )
-    return TrainingData(settings, classes, caches, tables["weak"], tables["strong"], mixer, left_out)
+        mixer = Mixer(settings.recipe.mixing, caches.pop(), tables.pop(), classes, left_out.pop())
+    weak, _, strong = tables
+    caches_by_split = dict(zip(TRAINING_SPLITS, caches, strict=True))
+    left_out_by_split = dict(zip(TRAINING_SPLITS, left_out, strict=True))
+    return TrainingData(settings, classes, caches_by_split, weak, strong, mixer, left_out_by_split)
 
 
 def train(
