@@ -59,8 +59,7 @@ def plan_of_run(defaults: Path, overrides: Mapping[str, Any], namespace: str) ->
     check_named_configs()
     config = read_config(defaults, defaults.name)
     update_config(config, overrides)
-    plan = load_plan(config)
-    text = plan.model_dump_json(serialize_as_any=True)
+    text = load_plan(config).model_dump_json(serialize_as_any=True)
     path = (STATE / f"plan-{digest(text)}.json").resolve()
     if not path.exists():
         write_text(path, text)
@@ -68,4 +67,4 @@ def plan_of_run(defaults: Path, overrides: Mapping[str, Any], namespace: str) ->
     Path(UNRECORDED).touch()
     if not is_dry_run():
         keep_models()
-    return plan
+    return Plan.model_validate_json(text)  # as its jobs read it, so that they write the same bytes
