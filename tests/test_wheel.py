@@ -49,4 +49,9 @@ def test_it_trains_detects_and_exports(programs, tmp_path):
     assert "owl" in call(mrsed, "train", "sounds", "-o", "owl.pt", "--steps=1", "--threads=1", cwd=tmp_path)
     assert call(mrsed, "detect", "owl.pt", "sounds", cwd=tmp_path).startswith("filename\tonset\toffset")
     call(mrsed, "export", "owl.pt", "-o", "owl.onnx", cwd=tmp_path)
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["owl.onnx", "owl.pt", "sounds"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == [
+        ".mrsed-checksums",
+        "owl.onnx",
+        "owl.pt",
+        "sounds",
+    ]
