@@ -4,7 +4,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-import yaml
 from snakemake.utils import available_cpu_count, update_config
 
 from mrsed.autotrain.choices import FOLDS, NAME, Options, choose_config
@@ -23,6 +22,7 @@ from mrsed.corpora.settings import SCORED_SPLITS, Split
 from mrsed.detector.detector import Detector
 from mrsed.labels.reader import is_label_file
 from mrsed.model.gpus import was_given_a_gpu
+from mrsed.workflow.config_files import read_config
 from mrsed.workflow.follow import News
 from mrsed.workflow.launch import workflow_folder
 from mrsed.workflow.plan import load_plan
@@ -50,7 +50,7 @@ class Job:
 
         self._threads = options.threads or min(available_cpu_count(), _MOST_THREADS)
         options = options._replace(threads=self._threads, gpu=bool(was_given_a_gpu()))
-        catalogue = yaml.safe_load((workflow_folder() / "config.yaml").read_bytes())
+        catalogue = read_config(workflow_folder() / "config.yaml", "config.yaml")
         self._config = choose_config(self.findings, corpus, load_plan(catalogue), options)
         update_config(catalogue, self._config)
         plan = load_plan(catalogue)

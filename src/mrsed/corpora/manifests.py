@@ -1,5 +1,6 @@
 """A corpus whose splits are given: each is a folder of audio and the labels that name its recordings."""
 
+from functools import cache
 from pathlib import Path
 
 from mrsed.core.audio import is_audio
@@ -29,8 +30,8 @@ def _audio(folder: Path) -> dict[str, Path]:
     return audio
 
 
-def _listing(split: Split, given: GivenSplit, classes: set[str]) -> Listing:
-    audio, notes = _audio(folder := locate(given.audio)), list[str]()
+def _listing(split: Split, given: GivenSplit, audio: dict[str, Path], classes: set[str]) -> Listing:
+    folder, notes = locate(given.audio), list[str]()
     if (split == "unlabelled") == bool(given.labels):
         raise InputError(f"the {split} split {'takes no' if given.labels else 'needs'} labels")
     if not given.labels:
@@ -56,13 +57,15 @@ class Manifests(ListedCorpus):
     def listings(self) -> dict[Split, Listing]:
         found: dict[Split, Listing] = {}
         classes: set[str] = set()
+        audio_in = cache(_audio)  # splits may share a folder
         for split in filter(self.splits.__contains__, SPLITS):
-            found[split] = _listing(split, self.splits[split], classes)
+            given = self.splits[split]
+            found[split] = _listing(split, given, audio_in(locate(given.audio)), classes)
             classes |= set(found[split].labels["event_label"]) - {""}
         used = {path.resolve() for listing in found.values() for path in listing.recordings.values()}
         for split, given in self.splits.items():
             if unused := [
-                name for name, path in _audio(locate(given.audio)).items() if path.resolve() not in used
+                name for name, path in audio_in(locate(given.audio)).items() if path.resolve() not in used
             ]:
                 note = f"skipped {len(unused)} in {given.audio} that no labels name: {some(unused)}"
                 found[split] = found[split]._replace(notes=(*found[split].notes, note))
