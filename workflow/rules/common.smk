@@ -96,21 +96,18 @@ def when_tuned(paths):
     return lambda wc: paths(wc) if decoder_settings(wc).tune else []
 
 
-WILDCARDS = {
-    "corpus": one_of(PLAN.corpora),
-    "experiment": one_of(PLAN.experiments),
-    "resolution": one_of(PLAN.resolutions),
-    "model": one_of(PLAN.model_names),
-    "system": one_of(PLAN.system_names),
-    "split": one_of(SPLITS),
-    "run": r"[1-9]\d*",
-    "replica": r"[1-9]\d*",
-}
-step = Steps(rules, WILDCARDS)
+step = Steps(rules)
 
 
 wildcard_constraints:
-    **WILDCARDS,
+    corpus=one_of(PLAN.corpora),
+    experiment=one_of(PLAN.experiments),
+    resolution=one_of(PLAN.resolutions),
+    model=one_of(PLAN.model_names),
+    system=one_of(PLAN.system_names),
+    split=one_of(SPLITS),
+    run=r"[1-9]\d*",
+    replica=r"[1-9]\d*",
 
 
 include: "../helpers/resources.smk"

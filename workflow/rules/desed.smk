@@ -17,7 +17,7 @@ rule desed_classes:
         **DESED,
     localrule: True
     params:
-        **step("plain.write_known", rule="desed_classes", only=DESED, value=desed_layout.CLASS_NAMES),
+        **step("plain.write_known", rule="desed_classes", value=desed_layout.CLASS_NAMES),
     shell:
         RUN
 
@@ -33,7 +33,7 @@ rule desed_about:
         **DESED,
     localrule: True
     params:
-        **step("plain.write_known", rule="desed_about", only=DESED, value=lambda wc: desed(wc).layout.about()),
+        **step("plain.write_known", rule="desed_about", value=lambda wc: desed(wc).layout.about()),
     shell:
         RUN
 
@@ -56,7 +56,6 @@ rule desed_fetch:
     params:
         **step(
             "desed.desed_fetch",
-            only=DESED_SHARDS,
             settings=DESED_SETTINGS,
             key="",
             intake_key=lambda wc: desed(wc).intake_key(wc.split),
@@ -84,7 +83,7 @@ rule desed_ingredient:
     resources:
         zenodo=1,
     params:
-        **step("desed.desed_ingredient", only=DESED, settings=DESED_SETTINGS, key=""),
+        **step("desed.desed_ingredient", settings=DESED_SETTINGS, key=""),
         noted=lambda wc, output: desed(wc).note_ingredient(wc.ingredient),
         copied=lambda wc: desed(wc).copied_ingredient(wc.ingredient),
         store=lambda wc: str(desed(wc).corpus.store),
@@ -105,7 +104,7 @@ rule desed_render:
     resources:
         **READING_NEEDS,
     params:
-        **step("desed.desed_render", only=DESED, settings=DESED_SETTINGS),
+        **step("desed.desed_render", settings=DESED_SETTINGS),
         sample_rate=lambda wc: desed(wc).corpus.sample_rate,
     shell:
         RUN
@@ -124,7 +123,6 @@ rule desed_occurrences:
     params:
         **step(
             "desed.desed_occurrences",
-            only=DESED,
             settings=DESED_SETTINGS,
             key="",
             sha256=lambda wc: desed(wc).corpus.occurrences_sha256,
@@ -147,7 +145,7 @@ rule desed_soundbank:
     resources:
         **READING_NEEDS,
     params:
-        **step("desed.desed_soundbank", only=DESED, settings=DESED_SETTINGS),
+        **step("desed.desed_soundbank", settings=DESED_SETTINGS),
     shell:
         RUN
 
@@ -168,9 +166,7 @@ rule desed_draw:
     resources:
         **needs(desed_draw_needs),
     params:
-        **step(
-            "desed.desed_draw", only=DESED, settings=DESED_SETTINGS, drawn=lambda wc: desed(wc).corpus.drawn
-        ),
+        **step("desed.desed_draw", settings=DESED_SETTINGS, drawn=lambda wc: desed(wc).corpus.drawn),
         sample_rate=lambda wc: desed(wc).corpus.sample_rate,
     shell:
         RUN
@@ -190,7 +186,7 @@ rule desed_labels:
         split=one_of(SPLITS),
     localrule: True
     params:
-        **step("desed.desed_labels", only=DESED, settings=DESED_SETTINGS),
+        **step("desed.desed_labels", settings=DESED_SETTINGS),
         wanted=lambda wc: desed(wc).wanted(wc.split),
         copied=lambda wc: desed(wc).copied_labels(wc.split),
     shell:
@@ -212,7 +208,7 @@ rule desed_clips:
     resources:
         **READING_NEEDS,
     params:
-        **step("desed.desed_clips", only=DESED, settings=DESED_SETTINGS),
+        **step("desed.desed_clips", settings=DESED_SETTINGS),
         wanted=lambda wc: desed(wc).wanted(wc.split),
         copied=lambda wc: desed(wc).copied_audio(wc.split),
         min_coverage=lambda wc: desed(wc).corpus.min_coverage,

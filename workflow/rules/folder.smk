@@ -15,7 +15,7 @@ rule folder_describe:
         **FOLDER,
     localrule: True
     params:
-        **step("plain.write_known", rule="folder_describe", only=FOLDER, value=folder_about),
+        **step("plain.write_known", rule="folder_describe", value=folder_about),
     shell:
         RUN
 
@@ -31,7 +31,7 @@ rule folder_classes:
         **FOLDER,
     localrule: True
     params:
-        **step("folder.folder_classes", only=FOLDER, settings=folder_settings),
+        **step("folder.folder_classes", settings=folder_settings),
         classes=lambda wc: digest(folder_survey(wc.corpus).classes),
     shell:
         RUN
@@ -52,7 +52,6 @@ rule folder_soundbank:
     params:
         **step(
             "folder.folder_soundbank",
-            only=FOLDER,
             settings=folder_settings,
             splits=["strong", "validation"],
             audio=folder_audio,
@@ -79,7 +78,6 @@ rule folder_test_soundbank:
         **step(
             "folder.folder_soundbank",
             rule="folder_test_soundbank",
-            only=FOLDER,
             settings=folder_settings,
             splits=["evaluation"],
             audio=folder_audio,
@@ -126,7 +124,7 @@ rule folder_clips:
     resources:
         **READING_NEEDS,
     params:
-        **step("folder.folder_clips", only=FOLDER, settings=folder_settings),
+        **step("folder.folder_clips", settings=folder_settings),
         audio=lambda wc: folder_content(wc, wc.split, folder_survey(wc.corpus).of_split(wc.split)),
     shell:
         RUN
@@ -147,7 +145,7 @@ rule folder_labels:
     resources:
         **SMALL_NEEDS,
     params:
-        **step("folder.folder_labels", only=FOLDER, settings=folder_settings),
+        **step("folder.folder_labels", settings=folder_settings),
         labels=folder_label_digest,
     shell:
         RUN

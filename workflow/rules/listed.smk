@@ -18,7 +18,6 @@ rule listed_classes:
         **step(
             "plain.write_known",
             rule="listed_classes",
-            only=LISTED,
             value=lambda wc: listings_and_classes(wc.corpus)[1],
         ),
     shell:
@@ -34,7 +33,6 @@ use rule listed_classes as listed_about with:
         **step(
             "plain.write_known",
             rule="listed_about",
-            only=LISTED,
             value=lambda wc: About(title=PLAN.corpora[wc.corpus].title),
         ),
 
@@ -51,7 +49,7 @@ rule listed_clips:
     resources:
         **READING_NEEDS,
     params:
-        **step("listed.listed_clips", only=LISTED, settings=LISTED_SETTINGS),
+        **step("listed.listed_clips", settings=LISTED_SETTINGS),
         audio=listed_audio,
     shell:
         RUN
@@ -70,7 +68,7 @@ rule listed_labels:
     resources:
         **SMALL_NEEDS,
     params:
-        **step("listed.listed_labels", only=LISTED, settings=LISTED_SETTINGS),
+        **step("listed.listed_labels", settings=LISTED_SETTINGS),
         labels=lambda wc: digest(listing(wc).labels.to_csv(index=False)),
     shell:
         RUN

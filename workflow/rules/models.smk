@@ -19,9 +19,7 @@ rule features:
     resources:
         **FEATURE_NEEDS,
     params:
-        **step(
-            "models.features", only=ANY_CLIPS, settings=lambda wc: PLAN.front_end(wc.corpus, wc.resolution)
-        ),
+        **step("models.features", settings=lambda wc: PLAN.front_end(wc.corpus, wc.resolution)),
     shell:
         RUN
 
@@ -47,7 +45,6 @@ rule train:
     params:
         **step(
             "models.train",
-            only=TRAINED,
             key=PLAN.training_code,
             modules=network_modules,
             settings=training_settings,
@@ -73,7 +70,7 @@ rule import_model:
     resources:
         **SMALL_NEEDS,
     params:
-        **step("models.import_model", only=IMPORTED, file=lambda wc: PLAN.model(wc.model).file),
+        **step("models.import_model", file=lambda wc: PLAN.model(wc.model).file),
         content=lambda wc: file_content(PLAN.model(wc.model).file),
     shell:
         RUN

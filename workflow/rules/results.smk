@@ -19,7 +19,7 @@ rule table:
     resources:
         **RESULT_NEEDS,
     params:
-        **result_step("results.table", only=TABLES),
+        **result_step("results.table"),
     shell:
         RUN
 
@@ -31,7 +31,7 @@ use rule table as figure with:
     wildcard_constraints:
         **FIGURES,
     params:
-        **result_step("results.figure", only=FIGURES),
+        **result_step("results.figure"),
 
 
 use rule table as vector_figure with:
@@ -46,7 +46,7 @@ use rule table as vector_figure with:
     wildcard_constraints:
         **VECTOR_FIGURES,
     params:
-        **result_step("results.figure", rule="vector_figure", only=VECTOR_FIGURES),
+        **result_step("results.figure", rule="vector_figure"),
 
 
 rule latex_table:
@@ -62,7 +62,7 @@ rule latex_table:
         **TABLES,
     localrule: True
     params:
-        **step("results.latex_table", only=TABLES),
+        **step("results.latex_table"),
     shell:
         RUN
 
@@ -96,7 +96,7 @@ rule default_table:
         **TABLES,
     localrule: True
     params:
-        **step("plain.copy_files", rule="default_table", only=TABLES),
+        **step("plain.copy_files", rule="default_table"),
     shell:
         RUN
 
@@ -113,7 +113,7 @@ rule default_figure:
         **FIGURES,
     localrule: True
     params:
-        **step("plain.copy_files", rule="default_figure", only=FIGURES),
+        **step("plain.copy_files", rule="default_figure"),
     shell:
         RUN
 
@@ -130,7 +130,7 @@ rule default_in_other_format:
         **OTHER_FORMATS,
     localrule: True
     params:
-        **step("plain.copy_files", rule="default_in_other_format", only=OTHER_FORMATS),
+        **step("plain.copy_files", rule="default_in_other_format"),
     shell:
         RUN
 

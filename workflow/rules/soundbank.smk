@@ -16,7 +16,7 @@ rule demo_soundbank:
     resources:
         **SMALL_NEEDS,
     params:
-        **step("soundbank.demo_soundbank", only=DEMO_BANKS, seed=lambda wc: DEMO_SEEDS[wc.bank]),
+        **step("soundbank.demo_soundbank", seed=lambda wc: DEMO_SEEDS[wc.bank]),
     shell:
         RUN
 
@@ -37,7 +37,6 @@ rule index_soundbank:
     params:
         **step(
             "soundbank.index_soundbank",
-            only=SOUNDBANK,
             settings=lambda wc: PLAN.corpora[wc.corpus].of_index(),
         ),
         sounds=lambda wc: soundbank_content(PLAN.corpora[wc.corpus].soundbank),
@@ -63,7 +62,6 @@ rule index_evaluation_soundbank:
     params:
         **step(
             "soundbank.index_evaluation_soundbank",
-            only=SOUNDBANK,
             soundbank=lambda wc: PLAN.corpora[wc.corpus].evaluation_soundbank,
         ),
         sounds=lambda wc: soundbank_content(PLAN.corpora[wc.corpus].evaluation_soundbank),
@@ -85,7 +83,6 @@ rule describe_soundbank:
         **step(
             "plain.write_known",
             rule="describe_soundbank",
-            only=SOUNDBANK,
             value=lambda wc: About(title=PLAN.corpora[wc.corpus].title),
         ),
     shell:
@@ -109,7 +106,7 @@ rule synthesise:
     resources:
         **needs(lambda wc: synthesis_needs(split_settings(wc))),
     params:
-        **step("soundbank.synthesise", only=SOUNDBANK, settings=split_settings),
+        **step("soundbank.synthesise", settings=split_settings),
         occurrences=lambda wc: file_content(getattr(split_settings(wc).scenes, "occurrences", None)),
     shell:
         RUN

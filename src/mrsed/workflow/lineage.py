@@ -11,7 +11,8 @@ import os
 import re
 import shlex
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cache, cached_property
 from typing import Any, NamedTuple
 
@@ -24,7 +25,6 @@ from mrsed.workflow.startup import in_a_job, plain_errors
 from mrsed.workflow.versions import announce_planned_code, key_of
 
 RUN = "{params.command} {log:q} {threads}"  # the shell command of every rule
-_WILDCARD = re.compile(r"\\\{(\w+)\\\}")
 
 
 class Untracked(NamedTuple):
@@ -63,9 +63,9 @@ def _named(files: Any) -> dict[str, list[str]]:
 class Steps:
     """Reads the rules through Snakemake's `rules`, so that each dependency is stated once, in its rule."""
 
-    def __init__(self, rules: Any, constraints: Mapping[str, str]) -> None:
-        self._rules, self._shared = rules, constraints
-        self._constraints: dict[str, Mapping[str, str]] = {}
+    def __init__(self, rules: Any) -> None:
+        self._rules = rules
+        self._rule_names: list[str] = []
         self.unmade: set[str] = set()  # the rules of which the targets rest on a missing output
         self._of_file, self._of_job = cache(self._file_lineage), cache(self._job_lineage)
 
@@ -75,21 +75,20 @@ class Steps:
         /,
         *,
         rule: str = "",
-        only: Mapping[str, str] = {},
         key: str | None = None,
         modules: Callable[[Any], list[str]] = lambda _: [],
         **values: Any,
     ) -> dict[str, Any]:
-        """The params of the rule that runs `STAGE.FUNCTION` of `mrsed.workflow.steps`.
+        """Return the params of the rule that runs `STAGE.FUNCTION` of `mrsed.workflow.steps`.
 
-        The `rule` has the function's name unless another is given. `only` repeats the rule's own
-        wildcard constraints, which `rules` does not show. `modules` gives any code that the step finds by
-        name, and a `key` stands in for that of all its code.
-        The `values`, or functions of the wildcards, are passed to the step, and a change reruns it.
+        The rule has the function's name unless `rule` gives another. `modules` lists any code that the
+        step finds by name. A `key` replaces the key that would be worked out from the step's code.
+        Each of the `values` is a constant or a function of the wildcards. It is passed to the step, and
+        a change to it reruns the job.
         """
         stage, _, function = step.partition(".")
         root, rule = f"mrsed.workflow.steps.{stage}:{function}", rule or function
-        self._constraints[rule] = {**self._shared, **only}
+        self._rule_names.append(rule)
 
         @plain_errors()
         def code(wildcards: Any) -> str:
@@ -126,17 +125,13 @@ class Steps:
 
     @cached_property
     def _makers(self) -> list[tuple[re.Pattern[str], str]]:
-        """Each output pattern and its rule, the most specific first."""
+        """Pair the pattern of each output with its rule. Patterns with fewer wildcards come first."""
         makers = []
-        for rule, only in self._constraints.items():
-            try:
-                outputs = getattr(self._rules, rule).output
-            except WorkflowError:  # a workflow that uses this one as a module has left the rule out
-                continue
-            for output in outputs:
-                parts = _WILDCARD.split(re.escape(output))
-                parts[1::2] = (f"(?P<{name}>{only.get(name, '[^/]+')})" for name in parts[1::2])
-                makers.append((re.compile("".join(parts)), rule))
+        for rule in self._rule_names:
+            # A workflow that uses this one as a module may have left the rule out.
+            with suppress(WorkflowError):
+                # The outputs are read from the rule itself, because `rules` strips their constraints.
+                makers += [(output.regex(), rule) for output in getattr(self._rules, rule).rule.output]
         return sorted(makers, key=lambda maker: len(maker[0].groupindex))
 
     def _file_lineage(self, path: str) -> str:
