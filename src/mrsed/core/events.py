@@ -26,6 +26,9 @@ Row: TypeAlias = tuple[str, float | None, float | None, str]
 COLUMNS = ["filename", "onset", "offset", "event_label"]
 TIME_DECIMALS = 3
 UNSURE = "[unsure]"
+OTHER = "[other]"  # the tag of an isolated sound that belongs to no class
+# How the file names of two kinds of scene begin: a background with one such sound, and a background alone.
+STRANGER_SCENE, BARE_SCENE = "stranger-scene_", "bare-scene_"
 
 
 @dataclass(frozen=True)
@@ -69,6 +72,11 @@ def split_unsure(labels: Labels) -> tuple[Labels, Labels]:
     unknown = labels["event_label"].str.startswith(UNSURE)
     concerned = labels["event_label"][unknown].str.removeprefix(UNSURE).str.strip()
     return labels[~unknown], labels[unknown].assign(event_label=concerned)
+
+
+def are_scenes(filenames: Iterable[str], *prefixes: str) -> npt.NDArray[np.bool_]:
+    """Whether each file is a scene of one of those kinds, in whatever folder it lies."""
+    return np.array([name.rpartition("/")[2].startswith(prefixes) for name in filenames], bool)
 
 
 def timed_events(labels: Labels) -> Events:
