@@ -9,6 +9,7 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 # A forked child would hang on the threads of the unreachable FFmpeg encoders that tests leave.
 os.register_at_fork(before=gc.collect)
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # for the tests that import onnxruntime themselves
 
 
 @pytest.fixture(scope="session")
