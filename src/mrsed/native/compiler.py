@@ -1,19 +1,19 @@
-"""Compiles functions of the vector language for this processor, and runs them on PyTorch's threads.
-
-Compiling one takes some hundredths of a second and needs no compiler, so nothing is kept on disk.
-"""
+"""Compiles functions of the vector language for this processor, and runs them on PyTorch's threads."""
 
 import ctypes
 import os
 import sys
 import threading
 from collections.abc import Callable, Hashable, Iterator
-from functools import cache, wraps
+from functools import cache, partial, wraps
+from pathlib import Path
 from typing import Any, NamedTuple
 
+import llvmlite
 import torch
 from llvmlite import binding, ir
 
+from mrsed.native.store import source_digest, stored
 from mrsed.native.switch import kernel_mode
 from mrsed.native.vectors import FLOAT, GUARD, INTEGER, POINTER, Array, Index, Value, integer, loop, writer
 
@@ -24,6 +24,8 @@ _ELEMENTS = {
     torch.uint8: ir.IntType(8),
 }
 _FEATURES = binding.get_host_cpu_features()
+_PROCESSOR = binding.get_host_cpu_name(), _FEATURES.flatten()
+_TOOLS = source_digest(Path(__file__).parent), llvmlite.__version__, binding.llvm_version_info
 WIDEST_LANES = 16 if _FEATURES.get("avx512f") else 8
 # A kernel takes one array of words: these, then its arguments, then their lengths if it is checked.
 _STARTED, _THREADS, _SCRATCH, _SCRATCH_FLOATS, _SPARE, _STRAYED, _ARGUMENTS = range(7)
@@ -125,27 +127,50 @@ def _write(
     return str(module), thread.scratch_floats
 
 
-@cache
-def _compile(
-    body: Callable[..., None], dtypes: tuple[Any, ...], checked: bool, /, **constants: Hashable
-) -> _Compiled:
-    source, scratch_floats = _write(body, dtypes, checked, constants)
+def _machine(checked: bool) -> binding.TargetMachine:
     binding.initialize_native_target()
     binding.initialize_native_asmprinter()
-    machine = binding.Target.from_triple(binding.get_process_triple()).create_target_machine(
-        binding.get_host_cpu_name(), _FEATURES.flatten(), opt=0 if checked else 2, jit=True
-    )
-    module = binding.parse_assembly(source)
+    target = binding.Target.from_triple(binding.get_process_triple())
+    return target.create_target_machine(*_PROCESSOR, opt=0 if checked else 2, jit=True)
+
+
+def _translate(
+    body: Callable[..., None], dtypes: tuple[Any, ...], checked: bool, constants: dict[str, Any]
+) -> bytes:
+    """Eight bytes that hold the floats of scratch, and then an object file."""
+    source, scratch_floats = _write(body, dtypes, checked, constants)
+    machine, module = _machine(checked), binding.parse_assembly(source)
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     passes = binding.create_new_module_pass_manager()
     passes.add_sroa_pass()
     passes.add_loop_rotate_pass()
     passes.add_simplify_cfg_pass()
     passes.run(module, binding.create_pass_builder(machine, binding.create_pipeline_tuning_options()))
-    engine = binding.create_mcjit_compiler(module, machine)
+    return scratch_floats.to_bytes(8) + machine.emit_object(module)
+
+
+@cache
+def _compile(
+    body: Callable[..., None],
+    source: str | None,
+    dtypes: tuple[Any, ...],
+    checked: bool,
+    /,
+    **constants: Hashable,
+) -> _Compiled:
+    """The machine code is stored for other processes if there is a digest of its `source`."""
+    machine, translate = _machine(checked), partial(_translate, body, dtypes, checked, constants)
+    work = body.__module__, body.__qualname__, source, dtypes, checked, constants
+    code = (
+        stored(repr((work, _TOOLS, machine.triple, _PROCESSOR, WIDEST_LANES)), translate)
+        if source
+        else translate()
+    )
+    engine = binding.create_mcjit_compiler(binding.parse_assembly(""), machine)
+    engine.add_object_file(binding.ObjectFileRef.from_data(code[8:]))
     engine.finalize_object()
     run = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(engine.get_function_address("kernel"))
-    return _Compiled(run, scratch_floats, engine)
+    return _Compiled(run, int.from_bytes(code[:8]), engine)
 
 
 def kernel(body: Callable[..., None]) -> Callable[..., None]:
@@ -153,6 +178,9 @@ def kernel(body: Callable[..., None]) -> Callable[..., None]:
 
     Keyword arguments stay as they are: the function is compiled once for each set of them.
     """
+    # mrsed's kernels use only their own package and this one. What others use is unknown.
+    is_ours = str(body.__module__).startswith("mrsed.")
+    source = source_digest(Path(body.__code__.co_filename).parent) if is_ours else None
 
     @wraps(body)
     def call(*arguments: torch.Tensor | int, **constants: Hashable) -> None:
@@ -163,7 +191,7 @@ def kernel(body: Callable[..., None]) -> Callable[..., None]:
             kernel_mode() == "checked",
         )
         with _compiling:
-            compiled = _compile(body, dtypes, checked, **constants)
+            compiled = _compile(body, source, dtypes, checked, **constants)
         threads = thread_count()
         scratch = torch.empty(threads, compiled.scratch_floats, dtype=torch.float32, device="cpu")
         ctypes.memset(scratch.data_ptr(), 0, scratch.nbytes)  # `torch.zeros` may use OpenMP
