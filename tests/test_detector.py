@@ -132,27 +132,16 @@ def test_groups_blocks_threads_and_spilling_change_no_event(monkeypatch, rule):
     pd.testing.assert_frame_equal(pd.concat(together, ignore_index=True), pd.concat(alone, ignore_index=True))
 
 
-@pytest.mark.parametrize(("seconds", "compiles"), [([3, 40], False), ([3, 99, 5], True), ([0.1] * 55, True)])
-def test_only_enough_audio_is_scored_by_kernels_and_they_change_no_score(monkeypatch, seconds, compiles):
+def test_the_kernels_score_recordings_and_change_no_score(monkeypatch):
     detector = random_detector([FINE, COARSE], filters=(8, 8), gru_units=8)
-    monkeypatch.setattr("mrsed.native.switch.WORTH_COMPILING", 200_000)
-    random, calls, run_gru = np.random.default_rng(0), [], recurrence.run_gru
-    clips = {
-        str(name): random.normal(0, 0.1, int(each * 16000)).astype("f") for name, each in enumerate(seconds)
-    }
-
-    def recordings():
-        return (Recording(name, iter(np.array_split(samples, 7))) for name, samples in clips.items())
-
-    def values(groups):
-        return np.concatenate([part.values for group in groups for part in group.scores()])
-
-    plain = values(
-        scoring.score_groups(detector.networks, Fusion(), recordings(), detector.device, compiled=False)
-    )
+    samples, calls, run_gru = np.random.default_rng(0).normal(0, 0.1, 160_000), [], recurrence.run_gru
     monkeypatch.setattr(recurrence, "run_gru", lambda *given: calls.append(1) or run_gru(*given))
-    np.testing.assert_allclose(values(detector.score(recordings())), plain, atol=1e-3)
-    assert bool(calls) == compiles
+    with monkeypatch.context() as switched:
+        switched.setenv("MRSED_KERNELS", "off")
+        plain = detector.frame_scores(samples, 16000)
+    assert not calls
+    np.testing.assert_allclose(detector.frame_scores(samples, 16000), plain, atol=1e-3)
+    assert calls
 
 
 def test_members_at_one_resolution_share_its_spectrogram(monkeypatch):

@@ -11,9 +11,10 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import torch
-from networks import CLASSES, ROOT, small_training, tone_data
+from networks import CLASSES, ROOT, SMALL_FRONT_END, small_training, tone_data
 from torch import nn
 
+from mrsed.features.mel import MelSpectrogram
 from mrsed.model.block import Block
 from mrsed.model.crnn import CRNN
 from mrsed.model.device import Device
@@ -193,30 +194,74 @@ from mrsed.native import kernel
     subprocess.run([sys.executable, "-c", program], cwd=ROOT / "tests/format1", env=environment, check=True)
 
 
-def test_threads_may_compile_and_score_at_once():
+def test_threads_may_compile_and_score_at_once(monkeypatch):
     network, batches = CRNN(small_training().network, CLASSES).eval(), 20 * torch.randn(4, 3, 81, 8)
     compiler._compile.cache_clear()
     with ThreadPoolExecutor(4) as pool:
-        scores = list(pool.map(torch.no_grad()(lambda batch: network.score(batch, compiled=True)), batches))
+        scores = list(pool.map(torch.no_grad()(network.score), batches))
+    monkeypatch.setenv("MRSED_KERNELS", "off")
     assert_near(scores, map(network.score, batches))
 
 
-def test_autocast_leaves_the_kernels_in_float32():
+def test_autocast_leaves_the_kernels_in_float32(monkeypatch):
     network, decibels = CRNN(small_training().network, CLASSES).eval(), 20 * torch.randn(3, 81, 8)
     with torch.no_grad(), Device(bfloat16=True).autocast():
-        scores = network.score(decibels, compiled=True)
+        scores = network.score(decibels)
+    monkeypatch.setenv("MRSED_KERNELS", "off")
     assert_near([scores], [network.score(decibels)])
 
 
-@pytest.mark.parametrize(
-    ("filters", "clips", "compiles"), [((8, 8), 78, True), ((8, 8), 77, False), ((8, 12), 78, False)]
-)
-def test_training_compiles_unless_the_batch_is_tiny_or_the_widths_do_not_fit(
-    tmp_path, filters, clips, compiles
-):
-    batch = {"weak": 0, "unlabelled": 0, "strong": clips}
-    training = small_training(architecture={"filters": filters}, batch=batch, consistency_weight=0)
+@pytest.mark.parametrize(("filters", "compiles"), [((8, 8), True), ((8, 12), False)])
+def test_training_takes_the_kernels_if_the_widths_fit(tmp_path, filters, compiles):
+    training = small_training(architecture={"filters": filters})
     batch = next(tone_data(tmp_path, training).epoch(np.random.default_rng(0)))
     compiler._compile.cache_clear()
     MeanTeacher(training, CLASSES, Device()).step(batch, 0)
     assert bool(compiler._compile.cache_info().currsize) == compiles
+
+
+@pytest.fixture
+def compilations(tmp_path, monkeypatch):
+    """Counts those of a spectrogram in a process that has compiled nothing yet, and checks the result."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    calls, translate = [], compiler._translate
+    monkeypatch.setattr(compiler, "_translate", lambda *given: calls.append(1) or translate(*given))
+
+    def count():
+        calls.clear()
+        compiler._compile.cache_clear()
+        mel = MelSpectrogram(SMALL_FRONT_END)
+        expected = np.abs(np.fft.rfft(mel.window.numpy())) @ mel.filters.numpy()
+        np.testing.assert_allclose(mel.magnitudes(np.ones(500, "f"))[5], expected, atol=1e-4)
+        return len(calls)
+
+    return count
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda path: path.write_bytes(path.read_bytes()[:-100]),
+        lambda path: path.write_bytes(b""),
+        lambda path: path.write_bytes(path.read_bytes()[:200] + b"?" + path.read_bytes()[201:]),
+        lambda path: path.chmod(0o664),
+    ],
+    ids=["cut", "empty", "altered", "writable by others"],
+)
+def test_stored_machine_code_is_used_only_if_it_is_whole_and_private(tmp_path, compilations, spoil):
+    assert (compilations(), compilations()) == (1, 0)
+    (path,) = (tmp_path / "cache/mrsed/kernels").iterdir()
+    spoil(path)
+    assert (compilations(), compilations()) == (1, 0)
+
+
+@pytest.mark.parametrize("name", ["_TOOLS", "_PROCESSOR"])
+def test_another_compiler_or_processor_has_its_own_machine_code(monkeypatch, compilations, name):
+    compilations()
+    monkeypatch.setattr(compiler, name, ("generic", ""))
+    assert compilations() == 1
+
+
+def test_kernels_run_where_nothing_can_be_stored(tmp_path, compilations):
+    (tmp_path / "cache").write_text("not a folder")
+    assert (compilations(), compilations()) == (1, 1)

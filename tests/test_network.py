@@ -58,17 +58,18 @@ def test_parameter_count(resolution):
     assert sum(parameter.numel() for parameter in network.parameters()) == 1_112_420
 
 
-@pytest.mark.parametrize("compiled", [False, True])
+@pytest.mark.parametrize("kernels", ["off", "on"])
 @pytest.mark.parametrize(
     ("resolution", "pooling"), [*((each, "average") for each in RESOLUTIONS), ("BS", "max")]
 )
-def test_outputs_loss_and_gradients_are_the_plain_models(resolution, pooling, compiled):
+def test_outputs_loss_and_gradients_are_the_plain_models(monkeypatch, resolution, pooling, kernels):
+    monkeypatch.setenv("MRSED_KERNELS", kernels)
     ours, plain = twins(resolution, pooling=pooling)
     decibels = spectrograms(ours)
     standardised = plain_input(decibels, ours.band_mean, ours.band_deviation)
     tags, frame_labels = torch.rand(1, 10).round(), torch.rand(2, 10, 10).round()
     with torch.random.fork_rng(devices=[]):
-        teacher, student = torch.no_grad()(ours)(decibels.flip(0), compiled), ours(decibels, compiled)
+        teacher, student = torch.no_grad()(ours)(decibels.flip(0)), ours(decibels)
     plain_teacher, plain_student = torch.no_grad()(plain)(standardised.flip(0)), plain(standardised)
     assert_close(tuple(student[1:]), plain_student, atol=2e-5, rtol=0)
 
@@ -81,9 +82,7 @@ def test_outputs_loss_and_gradients_are_the_plain_models(resolution, pooling, co
         assert (mine - theirs).norm() <= 2e-3 * theirs.norm() + 1e-5
 
     with torch.no_grad():
-        assert_close(
-            tuple(ours.eval()(decibels, compiled)[1:]), plain.eval()(standardised), atol=5e-5, rtol=0
-        )
+        assert_close(tuple(ours.eval()(decibels)[1:]), plain.eval()(standardised), atol=5e-5, rtol=0)
 
 
 def test_initial_weights():
@@ -110,7 +109,8 @@ def test_every_bit_of_a_dropout_mask_has_its_probability(steps):
     assert shares.mean() == pytest.approx(steps / 256, abs=0.002)
 
 
-def test_bfloat16_is_close_to_float32():
+def test_bfloat16_is_close_to_float32(monkeypatch):
+    monkeypatch.setenv("MRSED_KERNELS", "off")  # the kernels keep to float32
     ours, _ = twins("BS")
     decibels = spectrograms(ours)
     with torch.no_grad():

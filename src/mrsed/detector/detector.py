@@ -17,7 +17,7 @@ from mrsed.core.scores import Scores
 from mrsed.core.settings import naming
 from mrsed.decoding.decode import decode
 from mrsed.decoding.settings import Decoder, Fusion
-from mrsed.detector.scoring import Group, Recording, look_ahead, score_groups
+from mrsed.detector.scoring import Group, Recording, score_groups
 from mrsed.errors import InputError
 from mrsed.model import storage
 from mrsed.model.device import Device, named_device
@@ -145,8 +145,7 @@ class Detector:
 
     def score(self, recordings: Iterable[Recording]) -> Iterator[Group]:
         """For many recordings, which then share batches. `events` decodes a group's scores."""
-        recordings, compiled = look_ahead(self.networks, recordings)
-        return score_groups(self.networks, self.fusion, recordings, self.device, compiled)
+        return score_groups(self.networks, self.fusion, recordings, self.device)
 
     def events(self, parts: Iterable[Scores]) -> Events:
         """From the scores of the same recordings, some classes at a time; by recording, onset and class."""
@@ -171,5 +170,4 @@ class Detector:
             raise InputError("an array needs its sample_rate")
         else:
             recording = Recording("", stream_array(audio, sample_rate, self.sample_rate, channel))
-        # Always compiled: more calls are likely, and a recording's scores should not depend on earlier ones.
-        return score_groups(self.networks, self.fusion, [recording], self.device, compiled=True)
+        return self.score([recording])

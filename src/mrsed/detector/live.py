@@ -45,7 +45,7 @@ class _Member:
         for first in range(0, len(windows), size):
             levels = np.stack([self._mel(each.samples) for each in windows[first : first + size]])
             with self._device.arithmetic():
-                self._scores.extend(checked(score_windows(network, levels, self._device, compiled=True)))
+                self._scores.extend(checked(score_windows(network, levels, self._device)))
         if windows:
             self._starts += [each.start // network.settings.frames_per_score for each in windows]
             self.scored = self._starts[-1] * network.frame_seconds + front_end.clip_seconds

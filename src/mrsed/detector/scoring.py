@@ -22,15 +22,13 @@ from mrsed.detector.store import WindowScores
 from mrsed.detector.workers import Workers
 from mrsed.errors import InputError
 from mrsed.features.mel import MelSpectrogram
-from mrsed.features.windows import Window, WindowCutter, join_windows, window_starts
+from mrsed.features.windows import Window, WindowCutter, join_windows
 from mrsed.model.device import Device
 from mrsed.model.inference import batch_windows, score_windows
 from mrsed.model.network import Network
-from mrsed.native.switch import repays_compiling
 
 _GROUP_WINDOWS = 256  # a group ends with the recording that takes it to this many
 _SPOOL_BYTES = 1 << 25  # of scores in memory; more go to a temporary file
-_SAMPLES_AHEAD = 3_000_000  # held to see how long a job is; a job with more counts as long
 _VALUES_AT_ONCE = 1 << 22  # scores of all members, which decides how many classes are fused together
 
 
@@ -43,7 +41,6 @@ class _Means(NamedTuple):
     """What a group scores with, and where it keeps the scores."""
 
     device: Device
-    compiled: bool
     workers: Workers
     file: IO[bytes]
 
@@ -82,7 +79,7 @@ class _Resolution:
 
     def _score(self, batch: list[Samples]) -> list[npt.NDArray[np.float32]]:
         levels = np.stack([self._mel(samples) for samples in batch])
-        return [score_windows(each, levels, self._means.device, self._means.compiled) for each in self.stores]
+        return [score_windows(each, levels, self._means.device) for each in self.stores]
 
     def _keep(self, scores: list[npt.NDArray[np.float32]]) -> None:
         for store, each in zip(self.stores.values(), scores, strict=True):
@@ -145,36 +142,11 @@ class Group:
             yield fuse([self._member_scores(each, some) for each in self._networks], self._fusion)
 
 
-def look_ahead(
-    networks: Sequence[Network], recordings: Iterable[Recording]
-) -> tuple[Iterable[Recording], bool]:
-    """The same recordings, and whether they are long enough to repay compiling the CPU's kernels."""
-
-    def values_in(samples: int) -> int:
-        return sum(
-            len(window_starts(samples, each.front_end)) * each.front_end.clip_values for each in networks
-        )
-
-    remaining, begun, values, room = iter(recordings), [], 0, _SAMPLES_AHEAD
-    for name, blocks in remaining:
-        held: list[Samples] = []
-        unread, samples = iter(blocks), 0
-        begun.append(Recording(name, chain(held, unread)))
-        for block in unread:
-            held.append(block)
-            samples += len(block)
-            if samples > room or repays_compiling(values + values_in(samples)):
-                return chain(begun, remaining), True
-        values, room = values + values_in(samples), room - samples
-    return begun, False
-
-
 def score_groups(
     networks: Sequence[Network],
     fusion: Fusion,
     recordings: Iterable[Recording],
     device: Device,
-    compiled: bool,
 ) -> Iterator[Group]:
     """A group's scores last until the next group is asked for."""
     if device.is_cuda and not torch.cuda.is_initialized():
@@ -182,7 +154,7 @@ def score_groups(
     remaining = iter(recordings)
     for first in remaining:
         with SpooledTemporaryFile(_SPOOL_BYTES) as file, Workers() as workers, device.arithmetic():
-            group = Group(networks, fusion, _Means(device, compiled, workers, file))
+            group = Group(networks, fusion, _Means(device, workers, file))
             for recording in chain([first], remaining):
                 group.add(recording)
                 if group.is_full:

@@ -43,11 +43,13 @@ class CRNN(Network):
 
     def _fits_kernels(self, x: Tensor) -> bool:
         usual = x.is_cpu and x.dtype == torch.float32 and not x.requires_grad
-        return usual and self._fills_vectors and kernel_mode() != "off"
+        # A trace, such as the ONNX export's, sees only PyTorch's own operations.
+        traced = torch.jit.is_tracing() or torch.compiler.is_compiling()
+        return usual and not traced and self._fills_vectors and kernel_mode() != "off"
 
-    def _hidden(self, standardised: Tensor, compiled: bool) -> Tensor:
+    def _hidden(self, standardised: Tensor) -> Tensor:
         full_precision = torch.autocast(standardised.device.type, enabled=False)
-        if compiled and self._fits_kernels(standardised):
+        if self._fits_kernels(standardised):
             from mrsed.model.kernels.blocks import run_blocks
             from mrsed.model.kernels.recurrence import run_gru
 
@@ -58,8 +60,8 @@ class CRNN(Network):
         with full_precision:
             return self.gru(convolved[..., 0].transpose(1, 2).float())[0]
 
-    def forward(self, decibels: Tensor, compiled: bool = False) -> Outputs:
-        hidden = self.dropout(self._hidden(self.standardised(decibels), compiled))
+    def forward(self, decibels: Tensor) -> Outputs:
+        hidden = self.dropout(self._hidden(self.standardised(decibels)))
         with torch.autocast(decibels.device.type, enabled=False):
             frame_logits = self.frame_layer(hidden)
             attention = self.attention_layer(hidden).softmax(dim=2).clamp(1e-7, 1)

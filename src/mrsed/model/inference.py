@@ -15,7 +15,6 @@ from mrsed.features.settings import FrontEnd
 from mrsed.features.windows import join_windows
 from mrsed.model.device import Device
 from mrsed.model.network import Network
-from mrsed.native.switch import repays_compiling
 
 
 def batch_windows(front_end: FrontEnd, device: Device) -> int:
@@ -24,13 +23,11 @@ def batch_windows(front_end: FrontEnd, device: Device) -> int:
     return max(1, values // front_end.clip_values)
 
 
-def score_windows(
-    network: Network, levels: Levels, device: Device, compiled: bool = False
-) -> npt.NDArray[np.float32]:
+def score_windows(network: Network, levels: Levels, device: Device) -> npt.NDArray[np.float32]:
     """(windows, score frames, classes), from a network that is on `device`."""
     network.eval()
     with torch.no_grad(), device.autocast():
-        return network.score(device.decibels(levels), compiled).cpu().numpy()
+        return network.score(device.decibels(levels)).cpu().numpy()
 
 
 def score_recordings(
@@ -41,9 +38,8 @@ def score_recordings(
 
     def window_scores() -> Iterator[npt.NDArray[np.float32]]:
         in_turn, size = [row for each in rows for row in each], batch_windows(cache.front_end, device)
-        compiled = repays_compiling(len(in_turn) * cache.front_end.clip_values)
         for start in progress(range(0, len(in_turn), size), "batches scored"):
-            yield from score_windows(network, cache.read(in_turn[start : start + size]), device, compiled)
+            yield from score_windows(network, cache.read(in_turn[start : start + size]), device)
 
     windows, frame_seconds = window_scores(), network.frame_seconds
     starts = cache.starts // network.settings.frames_per_score

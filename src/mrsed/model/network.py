@@ -45,17 +45,14 @@ class Network(nn.Module, ABC):
         self.register_buffer("band_deviation", torch.ones(self._heard_bands))
 
     @abstractmethod
-    def forward(self, decibels: Tensor, compiled: bool = False) -> Outputs:
-        """Gives a score frame for every whole `settings.frames_per_score` frames.
+    def forward(self, decibels: Tensor) -> Outputs:
+        """Gives a score frame for every whole `settings.frames_per_score` frames."""
 
-        `compiled` says that the job is long enough to repay compiling kernels, if the network has any.
-        """
-
-    def score(self, decibels: Tensor, compiled: bool = False) -> Tensor:
+    def score(self, decibels: Tensor) -> Tensor:
         """Frame scores for detection: 0 in digital silence, whatever the network makes of it."""
         sounding = sounding_frames(decibels).transpose(1, 2)
         sounding = nn.functional.max_pool1d(sounding, self.settings.frames_per_score)
-        return self(decibels, compiled).frame_scores * sounding.transpose(1, 2)
+        return self(decibels).frame_scores * sounding.transpose(1, 2)
 
     def within_range(self, decibels: Tensor) -> Tensor:
         """The input before each band is standardised."""

@@ -41,8 +41,9 @@ def _read(path: Path, key: str) -> bytes | None:
 
 def stored(key: str, make: Callable[[], bytes]) -> bytes:
     """What `make` returns, which the `key` must decide. Processes that race write the same bytes."""
-    folder = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "mrsed", "kernels")
-    if not folder.is_absolute():  # as for a user with no home
+    try:
+        folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "mrsed", "kernels")
+    except RuntimeError:  # the user has no home
         return make()
     path = folder / hashlib.sha256(key.encode()).hexdigest()[:32]
     if (content := _read(path, key)) is None:

@@ -14,7 +14,6 @@ from mrsed.features.levels import Levels
 from mrsed.model.device import Device
 from mrsed.model.inference import batch_windows
 from mrsed.model.network import build_network
-from mrsed.native.switch import repays_compiling
 from mrsed.training.adam import Adam
 from mrsed.training.augmentation import add_noise, filter_augment, low_pass
 from mrsed.training.data import Batch
@@ -26,8 +25,6 @@ from mrsed.training.tags import Rows
 from mrsed.training.targets import Targets
 
 _PARTS = ("student", "teacher", "optimiser")
-# Every training counts as this many steps, so that its length does not decide how a step is rounded.
-_STEPS_TO_REPAY_COMPILING = 40
 
 
 @torch.no_grad()
@@ -56,15 +53,9 @@ class MeanTeacher:
     def clip_scores(self, cache: FeatureCache, rows: Rows) -> Targets:
         """The student's, as (rows, classes)."""
         size, student = batch_windows(cache.front_end, self.device), self.student.eval()
-        compiled = repays_compiling(_STEPS_TO_REPAY_COMPILING * len(rows) * cache.front_end.clip_values)
         batches = (self.device.decibels(cache.read(rows[at : at + size])) for at in range(0, len(rows), size))
         with self.device.autocast():
-            return (
-                torch.cat([student(each, compiled).clip_scores for each in batches])
-                .nan_to_num()
-                .cpu()
-                .numpy()
-            )
+            return torch.cat([student(each).clip_scores for each in batches]).nan_to_num().cpu().numpy()
 
     def step(self, batch: Batch, epochs_done: float) -> Tensor:
         """Returns the `Losses` as one tensor, left on the device so that no step waits for it."""
@@ -94,11 +85,10 @@ class MeanTeacher:
             front_end = self.student.front_end
             share = min(1, 2 * recipe.low_pass_hertz / front_end.sample_rate)
             decibels = low_pass(decibels, front_end.bands_within(share))
-        compiled = repays_compiling(_STEPS_TO_REPAY_COMPILING * decibels.numel())
         with self.device.autocast():
             if recipe.consistency_weight:
-                teacher_outputs = self.teacher.train()(add_noise(decibels, recipe.teacher_snr_db), compiled)
-            outputs = self.student.train()(decibels, compiled)
+                teacher_outputs = self.teacher.train()(add_noise(decibels, recipe.teacher_snr_db))
+            outputs = self.student.train()(decibels)
         if (given := outputs.frame_logits.shape[1:]) != (needed := frame_labels.shape[1:]):
             raise InputError(
                 f"the network {recipe.network} gave {given[0]} frames of {given[1]} classes, "
