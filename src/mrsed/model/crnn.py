@@ -44,7 +44,7 @@ class CRNN(Network):
     def _fits_kernels(self, x: Tensor) -> bool:
         usual = x.is_cpu and x.dtype == torch.float32 and not x.requires_grad
         # A trace, such as the ONNX export's, sees only PyTorch's own operations.
-        traced = torch.jit.is_tracing() or torch.compiler.is_compiling()
+        traced = torch.jit.is_tracing() or torch.compiler.is_compiling()  # type: ignore[attr-defined]
         return usual and not traced and self._fills_vectors and kernel_mode() != "off"
 
     def _hidden(self, standardised: Tensor) -> Tensor:
