@@ -33,11 +33,11 @@ def levelled(clip: Floats) -> Floats:
 
     Digital silence and padding are runs of one value, and do not count towards the level.
     """
-    changes = clip[:-1] != clip[1:]
-    sound = clip[:-1][changes].astype(np.float64)
+    changes = clip != np.append(clip[1:], clip[-2:][:1])  # from the next sample, or the one before the last
+    sound = clip[changes].astype(np.float64)
     if not len(sound) or not (deviation := sound.std()):
         return clip[:0]
-    end = len(changes) - changes[::-1].argmax()
+    end = len(clip) - changes[::-1].argmax()
     return ((clip[:end] - sound.mean()) * (RMS / deviation)).astype(np.float32)
 
 

@@ -90,7 +90,7 @@ class OnnxEncoder(Encoder):
             )
         self.window = self._number("window_samples", sizes[-1] or metadata.get("window_samples"))
         self._batch = sizes[0] or max(1, _BATCH_SAMPLES // self.window)
-        self._input, self._shape = inputs[0].name, (-1, *sizes[1:-1], self.window)
+        self._input, self._shape = inputs[0].name, [-1, *inputs[0].shape[1:-1], self.window]
 
     def _run(self, windows: Floats) -> Floats:
         (embeddings,) = self._session.run(None, {self._input: windows.reshape(self._shape)})
@@ -118,3 +118,7 @@ class OnnxEncoder(Encoder):
 
     def describe(self) -> dict[str, Any]:
         return {"kind": "onnx", "model": torch.frombuffer(bytearray(self._model), dtype=torch.uint8)}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A session cannot be pickled, and detectors are sent to other processes."""
+        return OnnxEncoder, (self._model, self.source)

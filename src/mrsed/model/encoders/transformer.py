@@ -18,31 +18,38 @@ from mrsed.errors import InputError, some
 from mrsed.model.encoders.encoder import Encoder, Floats, refusing
 
 Times = npt.NDArray[np.float64]  # in samples
-_SHORTEST_SECONDS = 0.2
+_HOP, _WINDOW = 160, 400  # of both models' spectrograms
+_SHORTEST = 3_200  # a shorter sound is padded, so that it fills a frame of either model
+
+
+def _only(keys: tuple[str, ...], settings: dict[str, Any]) -> dict[str, Any]:
+    return {key: settings[key] for key in keys if key in settings}
 
 
 class TransformerEncoder(Encoder):
     """Each frame is the mean of the model's own frames over its span."""
 
-    frame_seconds = 0.16
+    sample_rate, frame_seconds = 16_000, 0.16
     model_class: ClassVar[Any]
     extractor_class: ClassVar[Any]
     # Matches the encoder's weights in a published file. Its group is the name within the encoder.
     weight_name: ClassVar[re.Pattern[str]]
     # Only these settings reach transformers. Others can make it fetch and run code, or add noise.
     config_keys: ClassVar[tuple[str, ...]]
-    extractor_keys: ClassVar[tuple[str, ...]]
+    extractor_keys: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, description: dict[str, Any], source: str) -> None:
         self.source, self._description = source, description
         with refusing(source, "the encoder's settings and weights do not make a model"):
-            config, extractor = (
-                {key: value for key, value in description[part].items() if key in keys}
-                for part, keys in (("config", self.config_keys), ("extractor", self.extractor_keys))
+            config = self.model_class.config_class(**_only(self.config_keys, description["config"]))
+            self._model = self._with_weights(config, description["weights"])
+            stated = description["extractor"]
+            for key, value in (self._spectrogram() | {"sampling_rate": self.sample_rate}).items():
+                if stated.get(key, value) != value:
+                    raise ValueError(f"the {key} of its feature extractor is {stated[key]}, not {value}")
+            self._extractor = self.extractor_class(
+                **self._spectrogram(), **_only(self.extractor_keys, stated)
             )
-            self._model = self._with_weights(self.model_class.config_class(**config), description["weights"])
-            self._extractor = self.extractor_class(**extractor)
-            self.sample_rate = self._extractor.sampling_rate
             self.silence = self._frames(np.zeros(0, np.float32))[1].mean(axis=0)
             if not np.isfinite(self.silence).all():
                 raise ValueError("it gives values that are not finite")
@@ -63,6 +70,10 @@ class TransformerEncoder(Encoder):
             raise ValueError(f"it lacks {some(sorted(report['missing_keys']))}")
         return model.eval()
 
+    @abstractmethod
+    def _spectrogram(self) -> dict[str, int]:
+        """The settings that the model requires of its feature extractor."""
+
     @property
     @abstractmethod
     def _longest(self) -> int:
@@ -78,7 +89,7 @@ class TransformerEncoder(Encoder):
 
     def _frames(self, sound: Floats) -> tuple[Times, Floats]:
         """The lengths of the model's frames, which together cover the sound, and their embeddings."""
-        sound = np.pad(sound, (0, max(0, round(_SHORTEST_SECONDS * self.sample_rate) - len(sound))))
+        sound = np.pad(sound, (0, max(0, _SHORTEST - len(sound))))
         with torch.inference_mode():
             centres, embeddings = self._run(sound)
         kept = centres[centres < len(sound)]
@@ -112,11 +123,13 @@ class Whisper(TransformerEncoder):
         *("num_mel_bins", "max_source_positions", "d_model", "activation_function"),
         *("encoder_layers", "encoder_attention_heads", "encoder_ffn_dim"),
     )
-    extractor_keys = ("feature_size", "sampling_rate", "hop_length", "n_fft")
+
+    def _spectrogram(self) -> dict[str, int]:
+        return {"feature_size": self._model.config.num_mel_bins, "hop_length": _HOP, "n_fft": _WINDOW}
 
     @property
     def _longest(self) -> int:
-        return 2 * self._extractor.hop_length * self._model.config.max_source_positions
+        return 2 * _HOP * self._model.config.max_source_positions
 
     def _run(self, sound: Floats) -> tuple[Times, Tensor]:
         # The model's own forward pass insists on padding to 30 s, which costs several times as much.
@@ -126,7 +139,7 @@ class Whisper(TransformerEncoder):
         for layer in model.layers:
             states.append(layer(states[-1], None))
         middle = layer_norm(states[len(model.layers) // 2], hidden.shape[2:])
-        centres = 2.0 * self._extractor.hop_length * np.arange(hidden.shape[1])
+        centres = 2.0 * _HOP * np.arange(hidden.shape[1])
         return centres, torch.cat([middle, model.layer_norm(states[-1])], dim=2)[0]
 
 
@@ -140,19 +153,21 @@ class Ast(TransformerEncoder):
         *("hidden_size", "hidden_act", "intermediate_size", "num_hidden_layers", "num_attention_heads"),
         "qkv_bias",
     )
-    extractor_keys = ("num_mel_bins", "max_length", "sampling_rate", "do_normalize", "mean", "std")
-    _HOP_SECONDS, _WINDOW_SECONDS = 0.01, 0.025  # of its spectrogram
+    extractor_keys = ("do_normalize", "mean", "std")
+
+    def _spectrogram(self) -> dict[str, int]:
+        return {"num_mel_bins": self._model.config.num_mel_bins, "max_length": self._model.config.max_length}
 
     @property
     def _longest(self) -> int:
-        return round(self._model.config.max_length * self._HOP_SECONDS * self.sample_rate)
+        return _HOP * self._model.config.max_length
 
     def _run(self, sound: Floats) -> tuple[Times, Tensor]:
         config = self._model.config
         starts = np.arange(0, config.max_length - config.patch_size + 1, config.time_stride)
-        seconds = (starts + (config.patch_size - 1) / 2) * self._HOP_SECONDS + self._WINDOW_SECONDS / 2
+        centres = (starts + (config.patch_size - 1) / 2) * _HOP + _WINDOW / 2
         patches = self._model(self._features(sound)).last_hidden_state[0, 2:]  # after two tokens for the clip
-        return seconds * self.sample_rate, patches.unflatten(0, (-1, len(starts))).mean(dim=0)
+        return centres, patches.unflatten(0, (-1, len(starts))).mean(dim=0)
 
 
 _MODEL_TYPES: dict[str, type[TransformerEncoder]] = {"whisper": Whisper, "audio-spectrogram-transformer": Ast}
