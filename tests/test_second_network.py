@@ -1,6 +1,5 @@
-"""The worked example of docs/networks.md, from its one file to a detector that also holds a CRNN."""
+"""The worked network of docs/code.md, from its one file to a detector that also holds a CRNN."""
 
-import re
 import subprocess
 import sys
 
@@ -8,7 +7,8 @@ import numpy as np
 import pytest
 import torch
 import yaml
-from networks import CLASSES, ROOT, default_config, small_training, tone_data, tone_of
+from manual import named_example
+from networks import CLASSES, default_config, small_training, tone_data, tone_of
 
 from mrsed import Detector
 from mrsed.decoding.median import MedianRule
@@ -19,13 +19,12 @@ from mrsed.model.device import Device
 from mrsed.training.loop import train
 from mrsed.workflow.plan import load_plan
 
-BLOCKS = dict(re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/networks.md").read_text(), re.DOTALL))
-CONFIG, KIND = yaml.safe_load(BLOCKS["yaml"]), "dilated:Dilated"
+CONFIG, KIND = yaml.safe_load(named_example("dilated.yaml")), "dilated:Dilated"
 
 
 @pytest.fixture(autouse=True)
 def example(tmp_path, monkeypatch):
-    (tmp_path / "dilated.py").write_text(BLOCKS["python"])
+    (tmp_path / "dilated.py").write_text(named_example("dilated.py"))
     monkeypatch.syspath_prepend(tmp_path)
     yield
     for name in ("dilated", "mrsed.model.networks.dilated"):

@@ -1,4 +1,4 @@
-"""What training, scoring and export need of any network. docs/networks.md shows how to add one."""
+"""What training, scoring and export need of any network. docs/code.md shows how to add one."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
