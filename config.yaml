@@ -58,8 +58,10 @@ corpora:
     title: Scenes mixed from real sounds of ESC-10, LibriSpeech and Kitchen20, not DESED
     soundbank: $MRSED_TEST_DATA/realbank/train
     evaluation_soundbank: $MRSED_TEST_DATA/realbank/test
+    other: $MRSED_TEST_DATA/everyday/train
+    evaluation_other: $MRSED_TEST_DATA/everyday/test
     recordings: $MRSED_TEST_DATA/realbank/index.tsv
-    clips: {strong: 2000, validation: 400, evaluation: 400}
+    clips: {strong: 2000, validation: 400, evaluation: 400, strangers: 128, bare: 120}
     scenes: {pitch_semitones: [-3, 3]}
 
 resolutions:

@@ -2,8 +2,10 @@
 
 import pytest
 from folders import make
+from soundbanks import save, tone
 from workflows import Folder, by_rule, small_config
 
+from mrsed.core.events import read_labels
 from mrsed.core.files import read_json
 from mrsed.core.manifest import read_clips
 from mrsed.core.tsv import read_tsv
@@ -14,7 +16,8 @@ ROWS = {"stored scenes": "small", "fresh scenes": "fresh"}
 
 
 def config_with(**mixing):
-    config = small_config(runs=2, ablation={row: f"{name}/BS" for row, name in ROWS.items()})
+    corpus = {"clips": {"strong": 16, "validation": 8, "evaluation": 0, "strangers": 6, "bare": 4}}
+    config = small_config(corpus=corpus, runs=2, ablation={row: f"{name}/BS" for row, name in ROWS.items()})
     batch = {"weak": 0, "unlabelled": 0, "strong": 0, "mixed": 2}
     config["recipes"]["fresh"] = config["recipes"]["small"] | {"batch": batch, "mixing": mixing}
     config["experiments"]["fresh"] = {"corpus": "small", "recipe": "fresh"}
@@ -24,6 +27,8 @@ def config_with(**mixing):
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
     folder = Folder.with_sounds(tmp_path_factory.mktemp("ablation"), config_with())
+    for number, kind in enumerate(["door", "fan", "tap"]):  # each is near enough to a class to be reported
+        save(folder / f"sounds/Other/{kind}/a.wav", tone(520 + number, 0.4))
     folder.run(TABLE)
     return folder
 
@@ -41,8 +46,24 @@ def test_each_row_is_the_mean_of_its_own_experiments_runs(built):
     assert table["f1"].nunique() == 2
 
 
+def test_stranger_and_bare_scenes_have_their_own_columns_and_no_part_in_f1(built):
+    table = read_tsv(built / TABLE, ["system"]).set_index("system")
+    for row, name in ROWS.items():
+        strangers = alarms = 0
+        for run in built.path.glob(f"results/{name}/systems/BS/run*"):
+            found = read_labels(run / "validation.events.tsv")["filename"]
+            strangers += found[found.str.startswith("stranger")].nunique()
+            alarms += found.str.startswith("bare").sum()
+            counts = read_json(run / "validation.f1.json")["counts"].values()
+            assert sum(each["Nsys"] for each in counts) == found.str.startswith("validation").sum()
+        assert list(table.loc[row, ["strangers", "false_alarms_an_hour"]]) == pytest.approx(
+            [100 * strangers / 12, 3600 * alarms / 16], abs=0.051
+        )
+    assert table["strangers"].any()
+
+
 def test_no_held_out_sound_is_mixed(built):
-    sounds = read_index(built / "results/corpora/small/sounds.tsv")
+    sounds = read_index(*(built / f"results/corpora/small/{name}.tsv" for name in ("sounds", "other")))
     mixed = set(read_clips(built / "results/corpora/small/isolated/clips.tsv")["filename"])
     assert mixed == {sound.path for sound in sounds if not sound.held_out} != {each.path for each in sounds}
 

@@ -19,8 +19,8 @@ from mrsed.corpora.folder.holdout import hold_out, in_folds
 from mrsed.corpora.folder.recording import Event, Kind, Recording
 from mrsed.corpora.folder.settings import SurveySettings
 from mrsed.corpora.folder.soundbank import write_soundbank
-from mrsed.corpora.folder.trimming import sounding_span
 from mrsed.corpora.settings import CorpusSettings
+from mrsed.corpora.synthesis.trimming import sounding_span
 from mrsed.workflow.steps.folder import folder_clips, folder_labels
 
 

@@ -22,7 +22,7 @@ def hours(wc, *splits):
 
 
 def synthesis_needs(split):
-    return allowances.synthesis(split.clips * split.clip_seconds / 3600, split.useful_workers)
+    return allowances.synthesis(split.total * split.clip_seconds / 3600, split.useful_workers)
 
 
 SMALL_NEEDS = needs(lambda wc: allowances.Needs())

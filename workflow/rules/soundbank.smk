@@ -69,6 +69,27 @@ rule index_evaluation_soundbank:
         RUN
 
 
+rule index_others:
+    input:
+        UNRECORDED,
+    output:
+        soundbank=directory(OTHERS),
+        index=f"{OTHERS}.tsv",
+    log:
+        f"{CORPUS}/logs/index_{{others}}.log",
+    wildcard_constraints:
+        **SOUNDBANK,
+        others="other|evaluation_other",
+    resources:
+        **READING_NEEDS,
+    params:
+        **step("soundbank.index_others", settings=other_settings),
+        sounds=other_content,
+        recordings=lambda wc: file_content(other_settings(wc).recordings),
+    shell:
+        RUN
+
+
 rule describe_soundbank:
     input:
         UNRECORDED,
@@ -117,7 +138,7 @@ rule list_sounds:
     input:
         UNRECORDED,
         made_soundbank,
-        index=SOUND_INDEX,
+        index=lambda wc: [SOUND_INDEX, *other_index(wc)],
     output:
         clips=f"{CORPUS}/{ISOLATED}/clips.tsv",
         labels=f"{CORPUS}/{ISOLATED}/labels.tsv",

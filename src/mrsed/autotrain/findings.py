@@ -12,7 +12,7 @@ from mrsed.core.audio import read_excerpt, read_header
 from mrsed.corpora.folder.audio_files import checked_durations, seconds_of
 from mrsed.corpora.folder.recording import Kind, Recording, Side
 from mrsed.corpora.folder.survey import Survey
-from mrsed.corpora.folder.trimming import sounding_span
+from mrsed.corpora.synthesis.trimming import sounding_span
 
 _SOUNDS_MEASURED = 25  # of each class
 _LONGEST_MEASURED_SECONDS = 60

@@ -5,7 +5,18 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from mrsed.core.events import COLUMNS, UNSURE, Events, IndexedEvents, Labels, read_labels, timed_events
+from mrsed.core.events import (
+    BARE_SCENE,
+    COLUMNS,
+    STRANGER_SCENE,
+    UNSURE,
+    Events,
+    IndexedEvents,
+    Labels,
+    are_scenes,
+    read_labels,
+    timed_events,
+)
 from mrsed.core.manifest import read_clips
 from mrsed.metrics.intervals import Intervals
 from mrsed.metrics.unannotated import annotated_only
@@ -36,6 +47,11 @@ def scored_events(labels: Labels) -> Events:
 
 
 def read_reference(labels: Path, clips: Path) -> Labels:
-    """Without the clips whose audio is missing, whose events would count as missed."""
+    """Without the clips whose audio is missing, whose events would count as missed.
+
+    Stranger and bare scenes have figures of their own, so here they count as not annotated.
+    """
     table = hardened(read_labels(labels))
-    return table[table["filename"].isin(read_clips(clips)["filename"])].reset_index(drop=True)
+    table = table[table["filename"].isin(read_clips(clips)["filename"])]
+    eventless = table[are_scenes(table["filename"], STRANGER_SCENE, BARE_SCENE)]
+    return pd.concat([table, eventless.assign(event_label=UNSURE)], ignore_index=True)

@@ -11,6 +11,7 @@ from mrsed.core.digests import digest
 from mrsed.corpora.folder.layout import INDEX
 from mrsed.corpora.folder.recording import Event, Kind, Recording, Side
 from mrsed.corpora.synthesis.holdout import recording_of, source_key, stated_recordings
+from mrsed.corpora.synthesis.others import held_out_together, share_of
 from mrsed.errors import InputError, some
 
 _FEWEST_NAMED_SOURCES = 3
@@ -174,3 +175,23 @@ def hold_out(recordings: list[Recording], share: float, seed: int) -> list[Recor
     timed = {each.source for each in recordings if each.kind != Kind.TAGGED}
     folds = _divided([each for each in recordings if each.source in timed], {0: 1 - share, 1: share}, seed)
     return [each._replace(side=Side.VALIDATION) if folds.get(each.source) else each for each in recordings]
+
+
+def others_like(
+    divided: list[Recording], others: list[Recording], share: float, seed: int
+) -> list[Recording]:
+    """Hold out the sounds of other/ as the `divided` recordings are: in their folds, or as a `share`.
+
+    They are divided afterwards, so that adding one moves no recording of a class.
+    """
+    if not any(each.is_held_out and each.classes for each in divided):
+        return others
+    kinds, sources = {each: each.other_kind for each in others}, {each: each.source for each in others}
+    if folds := sorted({each.fold for each in divided} - {0}):
+        groups = held_out_together(kinds, sources, len(folds))
+        grouped = [each._replace(source=groups[each]) for each in others]
+        fold_of = _divided(grouped, dict.fromkeys(folds, 1 / len(folds)), seed)
+        return [each._replace(fold=fold_of[groups[each]]) for each in others]
+    groups = held_out_together(kinds, sources)
+    held = share_of(groups.values(), share, seed)
+    return [each._replace(side=Side.VALIDATION) if groups[each] in held else each for each in others]

@@ -8,7 +8,8 @@ from mrsed.core.audio import AUDIO_SUFFIXES, is_audio
 from mrsed.core.events import unsure
 from mrsed.core.folders import Skipped, skipped_notes, walk
 from mrsed.corpora.folder.label_files import LabelGatherer
-from mrsed.corpora.folder.paths import Paths
+from mrsed.corpora.folder.others import check_others
+from mrsed.corpora.folder.paths import OTHER_NAME, Paths
 from mrsed.corpora.folder.recording import Kind, Recording, Side
 from mrsed.errors import InputError, refuse, some
 from mrsed.labels.classes import class_spellings
@@ -58,15 +59,17 @@ def _spelt(sounds: dict[str, Recording], known: Collection[str], notes: list[str
 
 
 def _merged(root: Path, placed: dict[str, Recording], labelled: dict[str, Recording]) -> dict[str, Recording]:
-    """Times overrule a place in foreground/ or background/. Tags there must not contradict it."""
-    found = labelled | placed
+    """Times overrule a place in foreground/, background/ or other/. Tags there must not contradict it."""
+    found, labelled = labelled | placed, dict(labelled)
     for file in placed.keys() & labelled.keys():
         place, labels = placed[file], labelled[file]
         is_loose, is_background = (
             place.kind == Kind.SOUND and not place.classes,
             place.kind == Kind.BACKGROUND,
         )
-        if labels.events or is_loose or (is_background and labels.unsure):
+        if place.is_other and all(map(OTHER_NAME.fullmatch, labels.classes)):
+            del labelled[file]  # the labels only repeat what the folder says
+        elif labels.events or is_loose or (is_background and labels.unsure):
             found[file] = labels
     classes = classes_of(found.values())
     refuse(
@@ -110,7 +113,9 @@ def _with_negatives(recordings: list[Recording]) -> list[Recording]:
     return [
         each._replace(kind=negative)
         if not each.classes
-        and (each.kind == Kind.TIMED or (each.kind == Kind.BACKGROUND and each.side not in mixed))
+        and (
+            each.kind == Kind.TIMED or (each.kind in (Kind.BACKGROUND, Kind.OTHER) and each.side not in mixed)
+        )
         else each
         for each in recordings
     ]
@@ -149,6 +154,7 @@ def find_recordings(root: Path, notes: list[str]) -> tuple[list[Recording], list
     recordings = [
         found.get(file, Recording(file, Kind.UNLABELLED))._replace(side=sides[file]) for file in audio
     ]
+    check_others(root, recordings, notes)
     _check_learnable(root, _with_negatives(recordings), notes)
     if unused := [
         each.file for each in recordings if each.kind == Kind.UNLABELLED and each.side != Side.TRAINING

@@ -10,12 +10,14 @@ from mrsed.core.audio import read_header
 from mrsed.core.outputs import is_own_output
 from mrsed.corpora.folder.recording import Kind, Recording, Side
 from mrsed.corpora.folder.sides import require_clear_sides, side_among, side_named
+from mrsed.corpora.synthesis.layout import OTHERS
 from mrsed.corpora.synthesis.scene_labels import class_of
 from mrsed.errors import InputError, some
 from mrsed.labels.classes import class_key
 
 _FOREGROUND = re.compile(r"foregrounds?", re.IGNORECASE)
 _BACKGROUND = re.compile(r"_?backgrounds?([-_ ]noise_?)?", re.IGNORECASE)
+OTHER_NAME = re.compile(OTHERS, re.IGNORECASE)
 _UNLABELLED = re.compile(r"unlabel(l?ed|_in_domain)", re.IGNORECASE)
 _NOT_A_CLASS = re.compile(
     r"audio|(wav|clip|file|sample|sound|recording)s?|flac|mp3|data(set)?|dev|fold[-_ ]?\d+", re.IGNORECASE
@@ -78,11 +80,13 @@ class Paths:
         return side_among(name for depth, name in enumerate(folders) if self._is_side(folders, depth))
 
     def by_place(self, file: str) -> Recording | None:
-        """Under foreground/CLASS/ or background/, at any depth."""
+        """What a file under foreground/CLASS/, background/ or other/ is. The outermost of them counts."""
         folders = self._own_folders(file)
         for depth, folder in enumerate(folders, 1):
             if _BACKGROUND.fullmatch(folder):
                 return Recording(file, Kind.BACKGROUND)
+            if OTHER_NAME.fullmatch(folder):
+                return Recording(file, Kind.OTHER, other_folder="".join(folders[depth : depth + 1]))
             if _FOREGROUND.fullmatch(folder):
                 return _sound(file, folders[depth]) if depth < len(folders) else Recording(file, Kind.SOUND)
         return None

@@ -12,6 +12,7 @@ from mrsed.errors import InputError
 class Kind(StrEnum):
     SOUND = "isolated sounds"
     BACKGROUND = "backgrounds"
+    OTHER = "other sounds, to ignore"
     TIMED = "recordings with timed labels"
     TAGGED = "clips with tags"
     UNLABELLED = "unlabelled recordings"
@@ -40,6 +41,17 @@ class Recording(NamedTuple):
     side: Side = Side.TRAINING
     fold: int = 0  # of the training side; 0 is never held out
     is_reviewed: bool = False  # its labels say where they are complete, by `[reviewed]` or verdicts
+    # In other/, the subfolder that it lies in, or "" for none. Elsewhere it is None.
+    other_folder: str | None = None
+
+    @property
+    def is_other(self) -> bool:
+        """Whether it is a sound of other/, be it mixed into scenes or used whole."""
+        return self.other_folder is not None
+
+    @property
+    def other_kind(self) -> str:
+        return self.other_folder or self.source or self.file
 
     @property
     def name(self) -> str:

@@ -8,19 +8,11 @@ from mrsed.core.settings import Settings
 from mrsed.corpora.settings import CorpusSettings, Split
 from mrsed.corpora.synthesis.settings import (
     LOWEST_SAMPLE_RATE,
-    ClipCount,
     PathSetting,
+    SceneCounts,
     SplitSettings,
     UniformScenes,
 )
-
-
-class SceneCounts(Settings):
-    """Clips mixed from isolated sounds, if the folder has any."""
-
-    strong: ClipCount = 2000
-    validation: ClipCount = 400
-    evaluation: ClipCount = 400
 
 
 class SurveySettings(Settings):
@@ -41,18 +33,16 @@ class FolderCorpus(CorpusSettings):
     # With folds, every model holds out its own, and `validation_share` plays no part.
     folds: Literal[0] | Annotated[int, Field(ge=2, le=100)] = 0
     seed: Annotated[int, Field(ge=0)] = 0
-    clips: SceneCounts = SceneCounts()
+    clips: SceneCounts = SceneCounts()  # mixed from the isolated sounds, if the folder has any
     scenes: UniformScenes = UniformScenes()
 
     def of_survey(self) -> SurveySettings:
         return SurveySettings(**self.model_dump(include=set(SurveySettings.model_fields)))
 
     def of_scenes(self, split: Split, soundbank: str) -> SplitSettings:
-        """The scored splits hear the sounds at their own pitch."""
-        scenes = (
-            self.scenes if split == "strong" else self.scenes.model_copy(update={"pitch_semitones": None})
+        """Only training scenes are pitch-shifted, and only they have other sounds among the events."""
+        scenes = self.scenes.model_copy(
+            update={} if split == "strong" else {"pitch_semitones": None, "others": 0}
         )
-        shared = self.model_dump(include={"sample_rate", "clip_seconds", "seed"})
-        return SplitSettings(
-            split=split, clips=getattr(self.clips, split), soundbank=soundbank, scenes=scenes, **shared
-        )
+        stated = self.model_dump(include={"sample_rate", "clip_seconds", "seed"}) | self.clips.of_split(split)
+        return SplitSettings(split=split, soundbank=soundbank, scenes=scenes, **stated)

@@ -1,7 +1,6 @@
 """Lays a folder's isolated sounds and backgrounds out as a soundbank, for synthesis."""
 
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
 
@@ -12,22 +11,14 @@ from mrsed.core.progress import progress
 from mrsed.corpora.folder.audio_files import checked_durations
 from mrsed.corpora.folder.recording import Kind, Side
 from mrsed.corpora.folder.survey import Survey
-from mrsed.corpora.folder.trimming import sounding_span, without_silence
 from mrsed.corpora.settings import SPLITS, CorpusSettings, Split
 from mrsed.corpora.synthesis.layout import BACKGROUND, FOREGROUND
+from mrsed.corpora.synthesis.others import OtherFile, write_others
 from mrsed.corpora.synthesis.soundbank import Sound
+from mrsed.corpora.synthesis.trimming import pieces
 
 _NOISES = 16
 _NOISE_BUMPS, _NOISE_BUMP_DB = 12, 5
-
-
-def _pieces(samples: Samples, sample_rate: int, longest: int) -> Iterator[Samples]:
-    """A scene takes a sound from its start, so all of a long one is heard only if it is cut up."""
-    peak = float(np.abs(samples).max()) or 1.0
-    whole = samples[sounding_span(samples, sample_rate)]
-    for piece in np.array_split(whole, max(1, math.ceil(len(whole) / longest))):
-        if len(sounding := piece[without_silence(piece, peak)]):
-            yield sounding / peak * 0.9
 
 
 def _noise(length: int, random: np.random.RandomState) -> Samples:
@@ -54,7 +45,8 @@ def write_soundbank(
         (path := soundbank / sounds[-1].path).parent.mkdir(parents=True, exist_ok=True)
         return path
 
-    for number, recording in enumerate(progress(recordings, "sounds prepared")):
+    of_scenes = [each for each in recordings if not each.is_other]
+    for number, recording in enumerate(progress(of_scenes, "sounds prepared")):
         source, place = survey.root / recording.file, (recording.side == Side.VALIDATION, recording.fold)
         name = f"{number}-{source.stem[:50]}"
         if recording.kind == Kind.BACKGROUND:
@@ -62,7 +54,7 @@ def write_soundbank(
             link.symlink_to(source.resolve())
             continue
         [label] = recording.classes
-        for count, piece in enumerate(_pieces(read_audio(source, rate), rate, clip_samples)):
+        for count, piece in enumerate(pieces(read_audio(source, rate), rate, clip_samples)):
             path = add(FOREGROUND, label, f"{name}-{count}.wav", len(piece) / rate, *place)
             write_audio(path, piece, rate, "PCM_24")
     for split in splits:
@@ -71,4 +63,15 @@ def write_soundbank(
             name, seconds = f"{split}-{fold}-{number}.wav", clip_samples / rate
             path = add(BACKGROUND, "noise", name, seconds, split == "validation", fold)
             write_audio(path, _noise(clip_samples, random), rate, "PCM_24")
-    return sounds
+    others = [
+        OtherFile(
+            survey.root / each.file,
+            durations[each.file],
+            each.other_kind,
+            each.side == Side.VALIDATION,
+            each.fold,
+        )
+        for each in recordings
+        if each.is_other
+    ]
+    return sounds + write_others(others, audio, soundbank)

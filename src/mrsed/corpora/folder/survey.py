@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from mrsed.corpora.folder.holdout import hold_out, in_folds, in_parts_if_too_few, with_sources
+from mrsed.corpora.folder.holdout import hold_out, in_folds, in_parts_if_too_few, others_like, with_sources
 from mrsed.corpora.folder.layout import classes_of, find_recordings
 from mrsed.corpora.folder.recording import Kind, Recording, Side
 from mrsed.corpora.folder.settings import SurveySettings
@@ -32,27 +32,30 @@ class Survey:
     def of_kind(self, *kinds: Kind) -> list[Recording]:
         return [recording for recording in self.recordings if recording.kind in kinds]
 
+    def others(self) -> list[Recording]:
+        return [recording for recording in self.recordings if recording.is_other]
+
     def of_split(self, split: Split) -> list[Recording]:
         return [recording for recording in self.recordings if recording.is_in(split)]
 
     def ingredients(self, *splits: Split) -> list[Recording]:
-        """The sounds and backgrounds that the scenes of these splits are mixed from."""
+        """The sounds, backgrounds and other sounds that the scenes of these splits are mixed from."""
         return [
             each
-            for each in self.of_kind(Kind.SOUND, Kind.BACKGROUND)
+            for each in self.of_kind(Kind.SOUND, Kind.BACKGROUND, Kind.OTHER)
             if ("strong" in splits and each.side == Side.TRAINING)
             or ("validation" in splits and each.is_held_out)
             or ("evaluation" in splits and each.side == Side.TEST)
         ]
 
     def has_scenes(self, split: Split) -> bool:
-        return any(each.kind == Kind.SOUND for each in self.ingredients(split))
+        return any(each.kind != Kind.BACKGROUND for each in self.ingredients(split))
 
     def folds_without_backgrounds(self, split: Split) -> set[int]:
         """Those whose scenes need generated noise. Training draws on all folds at once, as fold 0."""
         sounds, backgrounds = (
-            {each.fold * (split != "strong") for each in self.ingredients(split) if each.kind == kind}
-            for kind in (Kind.SOUND, Kind.BACKGROUND)
+            {each.fold * (split != "strong") for each in self.ingredients(split) if each.kind in kinds}
+            for kinds in ([Kind.SOUND, Kind.OTHER], [Kind.BACKGROUND])
         )
         return sounds - backgrounds
 
@@ -85,9 +88,11 @@ def survey_folder(settings: SurveySettings) -> Survey:
     if any(each.side == Side.VALIDATION and each.classes for each in given):
         notes.append("the folder has its own validation set, so nothing else is held out")
     elif settings.folds or settings.validation_share:
-        training = in_parts_if_too_few(root, training)
+        others = [each for each in training if each.is_other]
+        training = in_parts_if_too_few(root, [each for each in training if not each.is_other])
         if settings.folds:
             training = in_folds(training, settings.folds, settings.seed)
         else:
             training = hold_out(training, settings.validation_share, settings.seed)
+        training += others_like(training, others, settings.validation_share, settings.seed)
     return Survey(root, training + given, notes)

@@ -10,11 +10,12 @@ from unittest.mock import patch
 import numpy as np
 from numpy.random import RandomState
 
+from mrsed.core.events import OTHER
 from mrsed.core.files import atomic
-from mrsed.corpora.synthesis.layout import BACKGROUND, FOREGROUND
+from mrsed.corpora.synthesis.layout import BACKGROUND, FOREGROUND, OTHERS
 from mrsed.corpora.synthesis.placement import Placement
 from mrsed.corpora.synthesis.settings import SplitSettings
-from mrsed.corpora.synthesis.soundbank import Sound, backgrounds
+from mrsed.corpora.synthesis.soundbank import Sound, backgrounds, others
 
 # On import, the sox package runs `sox -h`, and both it and the shell complain if that fails. We need no SoX.
 with patch("os.popen", return_value=io.StringIO()), patch.object(logging.getLogger("sox"), "disabled", True):
@@ -34,15 +35,17 @@ class Composer:
         self._scaper.sr = settings.sample_rate
         self._scaper.ref_db = settings.scenes.background_lufs
         self._scaper.bg_labels = sorted({sound.folder for sound in backgrounds(sounds)})
+        if others(sounds):
+            self._scaper.fg_labels = sorted({*self._scaper.fg_labels, OTHER})
         # Scaper would open every source to learn its duration, which is slow and fails on m4a.
-        known = {str(soundbank / sound.path): sound for sound in sounds}
+        known = {str(sound.file(soundbank)): sound for sound in sounds}
         self._sound_info = SimpleNamespace(info=known.__getitem__)
 
     def _source(self, placed: Placement) -> dict[str, object]:
         return {
-            "label": ("const", placed.sound.folder),
+            "label": ("const", OTHER if placed.sound.role == OTHERS else placed.sound.folder),
             # A "const" file would have to lie directly in its label's folder.
-            "source_file": ("choose", [str(self._soundbank / placed.sound.path)]),
+            "source_file": ("choose", [str(placed.sound.file(self._soundbank))]),
             "source_time": ("const", placed.source_time),
         }
 

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 from typing import TypeAlias
 
+from mrsed.core.events import OTHER
 from mrsed.corpora.synthesis.scene import Scene, read_scene
 
 SceneLabel: TypeAlias = tuple[float, float, str]  # onset, offset, class
@@ -25,7 +26,7 @@ def _milliseconds(scene: Scene) -> list[tuple[int, int, str]]:
             class_of(event.label),
         )
         for event in scene.events
-        if event.role == "foreground"
+        if event.role == "foreground" and event.label != OTHER
     )
 
 

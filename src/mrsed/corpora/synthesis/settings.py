@@ -8,7 +8,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from mrsed.core.settings import DecibelRange, Seconds, Settings, ascending
-from mrsed.corpora.settings import CorpusSettings, Split
+from mrsed.corpora.settings import SCORED_SPLITS, CorpusSettings, Split
 from mrsed.errors import InputError
 
 GENERATED_SOUNDBANKS = Path("results/soundbanks")
@@ -41,6 +41,7 @@ class _Scenes(Settings):
     snr_db: DecibelRange = (6.0, 30.0)
     background_lufs: Annotated[float, Field(ge=-70, le=0)] = -55.0
     max_polyphony: Annotated[int, Field(ge=1)] = 2
+    others: Annotated[float, Field(ge=0, le=100)] = 0  # the mean number of other sounds in a training scene
 
 
 class UniformScenes(_Scenes):
@@ -70,12 +71,23 @@ Scenes = Annotated[
 ]
 
 
-class ClipCounts(Settings):
+class SceneCounts(Settings):
     strong: ClipCount = 2000
-    weak: ClipCount = 0
-    unlabelled: ClipCount = 0
     validation: ClipCount = 400
     evaluation: ClipCount = 400
+    # Each scored split also gets these scenes with no events.
+    strangers: ClipCount = 0  # a background and one other sound
+    bare: ClipCount = 0  # a background alone
+
+    def of_split(self, split: Split) -> dict[str, int]:
+        """As `SplitSettings` takes them."""
+        eventless = {"strangers": self.strangers, "bare": self.bare} if split in SCORED_SPLITS else {}
+        return {"clips": getattr(self, split), **eventless}
+
+
+class ClipCounts(SceneCounts):
+    weak: ClipCount = 0
+    unlabelled: ClipCount = 0
 
 
 class IndexSettings(Settings):
@@ -87,18 +99,33 @@ class IndexSettings(Settings):
     seed: int
 
 
+class OtherSettings(CorpusSettings):
+    """All that decides how a folder of other sounds is prepared, and which of them are held out."""
+
+    folder: str
+    recordings: str | None = None
+    validation_share: float = 0
+    seed: int = 0
+
+
 class SplitSettings(CorpusSettings):
     """All that decides one split's clips, the sounds aside."""
 
     split: Split
     clips: int = 0
+    strangers: int = 0
+    bare: int = 0
     soundbank: str = ""
     seed: int = 0
     scenes: Scenes = UniformScenes()
 
     @property
+    def total(self) -> int:
+        return self.clips + self.strangers + self.bare
+
+    @property
     def useful_workers(self) -> int:
-        return min(max(1, self.clips // CLIPS_A_WORKER), MOST_WORKERS)
+        return min(max(1, self.total // CLIPS_A_WORKER), MOST_WORKERS)
 
 
 class SoundbankCorpus(CorpusSettings):
@@ -106,6 +133,9 @@ class SoundbankCorpus(CorpusSettings):
     title: str
     soundbank: PathSetting
     evaluation_soundbank: PathSetting | None = None
+    # Folders of sounds that belong to no class. Each is by default the other/ of its soundbank.
+    other: PathSetting | None = None
+    evaluation_other: PathSetting | None = None
     recordings: PathSetting | None = None
     validation_share: Annotated[float, Field(ge=0, lt=1)] = 0.2
     clips: ClipCounts = ClipCounts()
@@ -123,11 +153,17 @@ class SoundbankCorpus(CorpusSettings):
     def of_index(self) -> IndexSettings:
         return IndexSettings(**self.model_dump(include=set(IndexSettings.model_fields)))
 
+    def of_others(self, folder: str, for_evaluation: bool) -> OtherSettings:
+        shared = set((CorpusSettings if for_evaluation else OtherSettings).model_fields)
+        return OtherSettings(folder=folder, **self.model_dump(include=shared))
+
     def of_split(self, split: Split) -> SplitSettings:
         """Evaluation keeps the default scenes and seed, so that test scenes stay fixed."""
-        clips = getattr(self.clips, split)
         soundbank = self.evaluation_soundbank if split == "evaluation" else self.soundbank
-        if not (clips and soundbank):
+        if not (getattr(self.clips, split) and soundbank):
             return SplitSettings(split=split)
-        shared = {"sample_rate", "clip_seconds"} | (set() if split == "evaluation" else {"seed", "scenes"})
-        return SplitSettings(split=split, clips=clips, soundbank=soundbank, **self.model_dump(include=shared))
+        stated = self.model_dump(include=set(CorpusSettings.model_fields)) | self.clips.of_split(split)
+        if split != "evaluation":
+            scenes = self.scenes.model_copy(update={"others": 0}) if split == "validation" else self.scenes
+            stated |= {"seed": self.seed, "scenes": scenes}
+        return SplitSettings(split=split, soundbank=soundbank, **stated)

@@ -9,11 +9,12 @@ from typing import NamedTuple
 import pandas as pd
 
 from mrsed.core.audio import checked_duration
+from mrsed.core.events import OTHER
 from mrsed.core.folders import Listing, skipped_notes
 from mrsed.core.tsv import read_tsv, write_tsv
 from mrsed.corpora.checks import check_all
 from mrsed.corpora.settings import Split
-from mrsed.corpora.synthesis.layout import BACKGROUND, FOREGROUND, class_folders, listed
+from mrsed.corpora.synthesis.layout import BACKGROUND, FOREGROUND, OTHERS, class_folders, listed
 from mrsed.corpora.synthesis.scene_labels import class_of
 from mrsed.errors import InputError
 
@@ -21,16 +22,19 @@ log = logging.getLogger(__name__)
 
 
 class Sound(NamedTuple):
-    path: str  # within the soundbank
+    path: str  # within the soundbank, or for an other sound within the working directory
     role: str
-    folder: str
+    folder: str  # for an other sound, its kind
     duration: float
     held_out: bool = False  # for validation alone
     fold: int = 0  # of a sound that some models train on, and the others are scored on
 
     @property
     def label(self) -> str:
-        return class_of(self.folder)
+        return OTHER if self.role == OTHERS else class_of(self.folder)
+
+    def file(self, soundbank: Path) -> Path:
+        return Path(self.path) if self.role == OTHERS else soundbank / self.path
 
 
 def _layout_faults(soundbank: Path, listing: Listing) -> Iterator[str]:
@@ -40,6 +44,8 @@ def _layout_faults(soundbank: Path, listing: Listing) -> Iterator[str]:
     for folder in [*folders, soundbank / BACKGROUND]:
         if folder not in filled:
             yield f"{folder}: {'holds no sounds' if folder.is_dir() else 'no such folder'}"
+        elif class_of(folder.name) == OTHER:
+            yield f"{folder}: is not a possible class; sounds of no class belong in {soundbank / OTHERS}"
     yield from listing.faults
 
 
@@ -73,15 +79,26 @@ def backgrounds(sounds: Iterable[Sound]) -> list[Sound]:
     return [sound for sound in sounds if sound.role == BACKGROUND]
 
 
+def others(sounds: Iterable[Sound]) -> list[Sound]:
+    return [sound for sound in sounds if sound.role == OTHERS]
+
+
+def by_kind(sounds: Iterable[Sound]) -> list[list[Sound]]:
+    """The other sounds of each kind."""
+    kinds: dict[str, list[Sound]] = {}
+    for sound in others(sounds):
+        kinds.setdefault(sound.folder, []).append(sound)
+    return list(kinds.values())
+
+
 def pools(sounds: list[Sound], split: Split) -> dict[int, list[Sound]]:
-    """What each fold's scenes are mixed from. A scene holds no sound of another fold."""
+    """What each fold's scenes are mixed from. A training scene may also use fold 0, which all models hear."""
     if split == "validation":
-        sounds = [sound for sound in sounds if sound.held_out or sound.fold]
-    folds = sorted({sound.fold for sound in sounds if sound.role == FOREGROUND})
-    if split == "validation":
-        return {fold: [sound for sound in sounds if sound.fold == fold] for fold in folds}
+        held = [sound for sound in sounds if sound.held_out or sound.fold]
+        folds = sorted({sound.fold for sound in held if sound.role != BACKGROUND})
+        return {fold: [sound for sound in held if sound.fold == fold] for fold in folds}
     found = {}
-    for fold in [each for each in folds if each] or [0]:
+    for fold in sorted({sound.fold for sound in sounds} - {0}) or [0]:
         found[fold] = [sound for sound in sounds if sound.fold in (0, fold) and not sound.held_out]
         if not backgrounds(found[fold]):  # all are in other folds, so this one has generated noise
             found[fold] += [sound for sound in backgrounds(sounds) if sound.fold == fold]
@@ -89,9 +106,9 @@ def pools(sounds: list[Sound], split: Split) -> dict[int, list[Sound]]:
 
 
 def write_index(path: Path, sounds: list[Sound]) -> None:
-    write_tsv(path, pd.DataFrame(sounds).astype({"held_out": int}))
+    write_tsv(path, pd.DataFrame(sounds, columns=Sound._fields).astype({"held_out": int}))
 
 
-def read_index(path: Path) -> list[Sound]:
-    table = read_tsv(path, ["path", "role", "folder"]).astype({"held_out": bool})
-    return [Sound(*row) for row in table.itertuples(index=False)]
+def read_index(*paths: Path) -> list[Sound]:
+    tables = (read_tsv(path, ["path", "role", "folder"]).astype({"held_out": bool}) for path in paths)
+    return [Sound(*row) for table in tables for row in table.itertuples(index=False)]

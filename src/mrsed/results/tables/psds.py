@@ -10,7 +10,7 @@ from mrsed.metrics.settings import (
     SEGMENT_SECONDS,
 )
 from mrsed.results.catalogue import Result
-from mrsed.results.sources import LeftOut, Sources
+from mrsed.results.sources import Sources
 from mrsed.results.tables.table import Table, over_runs
 
 
@@ -43,20 +43,3 @@ def exact(sources: Sources) -> Table:
         for system, runs in sources.json_by_system("exact").items()
     }
     return over_runs(caption, "metric", rows, columns, decimals=3)
-
-
-@Result("ablation", "Ablation", "", ("validation",), ("f1", "psds"), across_experiments=True)
-@Result("sweep", "Sweep", "", ("validation",), ("f1", "psds"), across_experiments=True)
-def across_experiments(sources: Sources) -> Table:
-    subject = sources.subject
-    if not subject.systems:
-        raise LeftOut("the experiment has no `ablation` rows and no `sweep`")
-    f1, psds = (zip(*sources.json_by_system(kind).values(), strict=True) for kind in ("f1", "psds"))
-    columns = {
-        "f1": [[100 * scores["macro_f1"] for scores in run] for run in f1],
-        "psds1": [[100 * scores["psds1"]["value"] for scores in run] for run in psds],
-    }
-    caption = f"Macro event F1 and thresholded PSDS1 (%) on the {subject.split} split. {subject.runs_note()}"
-    if subject.tuned_systems:  # usually most rows, too many to list
-        caption += " Tuned decoders were fitted to these same clips, so their scores are optimistic."
-    return over_runs(caption, "system", subject.systems, columns)

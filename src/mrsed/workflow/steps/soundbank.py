@@ -10,10 +10,11 @@ from mrsed.core.progress import progress
 from mrsed.corpora.demo_sounds import generate_soundbank
 from mrsed.corpora.settings import Split
 from mrsed.corpora.synthesis.holdout import hold_out, recordings_by_name, recordings_by_table
-from mrsed.corpora.synthesis.layout import FOREGROUND
+from mrsed.corpora.synthesis.layout import BACKGROUND
+from mrsed.corpora.synthesis.others import other_files, write_others
 from mrsed.corpora.synthesis.scene_labels import SceneLabel
-from mrsed.corpora.synthesis.settings import IndexSettings, SplitSettings, locate
-from mrsed.corpora.synthesis.soundbank import by_class, checked_sounds, read_index, write_index
+from mrsed.corpora.synthesis.settings import IndexSettings, OtherSettings, SplitSettings, locate
+from mrsed.corpora.synthesis.soundbank import by_class, checked_sounds, others, read_index, write_index
 from mrsed.errors import refuse
 
 log = logging.getLogger(__name__)
@@ -47,6 +48,12 @@ def index_evaluation_soundbank(soundbank: str, classes: Path, index: Path) -> No
     write_index(index, sounds)
 
 
+def index_others(settings: OtherSettings, soundbank: Path, index: Path) -> None:
+    """Checks a folder of other sounds, prepares them for mixing, and sets kinds aside for validation."""
+    soundbank.mkdir(parents=True, exist_ok=True)
+    write_index(index, write_others(other_files(settings), settings, soundbank))
+
+
 def _label_rows(
     split: Split, filename: str, events: list[SceneLabel]
 ) -> list[tuple[str, float | None, float | None, str]]:
@@ -66,12 +73,16 @@ def synthesise(
     """
     scenes.mkdir(parents=True, exist_ok=True)
     clip_rows, label_rows, folds = [], [], []
-    if settings.clips:
-        from mrsed.corpora.synthesis.clips import make_clips  # Scaper takes a second to import
+    if settings.total:
+        from mrsed.corpora.synthesis.clips import make_clips, possible  # Scaper takes a second to import
 
         duration = int(settings.clip_seconds * settings.sample_rate) / settings.sample_rate
-        made = make_clips(settings, read_index(*index), scenes, threads)
-        for _, (audio, events, fold) in zip(progress(range(settings.clips), "clips"), made, strict=True):
+        sounds = read_index(*index)
+        if (settings.strangers or settings.scenes.others) and not others(sounds):
+            log.info("Note: there are no other sounds, so no scene has one")
+        settings = possible(settings, sounds)
+        made = make_clips(settings, sounds, scenes, threads)
+        for _, (audio, events, fold) in zip(progress(range(settings.total), "clips"), made, strict=True):
             clip_rows.append((audio.name, audio, duration))
             folds.append(fold)
             label_rows += _label_rows(settings.split, audio.name, events)
@@ -79,10 +90,10 @@ def synthesise(
     write_clips(clips, clip_table(clip_rows).assign(fold=folds))
 
 
-def list_sounds(soundbank: str, index: Path, clips: Path, labels: Path) -> None:
-    """Lists the isolated sounds and backgrounds that training may mix, as clips with tags."""
-    root, sounds = locate(soundbank), [sound for sound in read_index(index) if not sound.held_out]
-    tags = ((each.path, None, None, each.label if each.role == FOREGROUND else "") for each in sounds)
+def list_sounds(soundbank: str, index: list[Path], clips: Path, labels: Path) -> None:
+    """Lists all the sounds that training may mix, as clips with tags. A background has none."""
+    root, sounds = locate(soundbank), [sound for sound in read_index(*index) if not sound.held_out]
+    tags = ((each.path, None, None, "" if each.role == BACKGROUND else each.label) for each in sounds)
     write_labels(labels, label_table(tags))
-    table = clip_table((each.path, root / each.path, each.duration) for each in sounds)
+    table = clip_table((each.path, each.file(root), each.duration) for each in sounds)
     write_clips(clips, table.assign(fold=[each.fold for each in sounds]))

@@ -1,5 +1,8 @@
 """Finds where an isolated sound lies in its file. What surrounds it must not be labelled as the sound."""
 
+import math
+from collections.abc import Iterator
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
@@ -50,3 +53,13 @@ def sounding_span(samples: Samples, sample_rate: int) -> slice:
     outer = without_silence(samples, float(np.abs(samples).max()))
     inner = _above_the_floor(samples[outer], sample_rate)
     return slice(int(outer.start + inner.start), int(outer.start + inner.stop))
+
+
+def pieces(samples: Samples, sample_rate: int, longest: int) -> Iterator[Samples]:
+    """The trimmed sound, cut up if it is long, since a scene plays a sound from its start."""
+    if not samples.any():
+        return
+    peak, whole = float(np.abs(samples).max()), samples[sounding_span(samples, sample_rate)]
+    for piece in np.array_split(whole, max(1, math.ceil(len(whole) / longest))):
+        if len(sounding := piece[without_silence(piece, peak)]):
+            yield sounding / peak * 0.9
