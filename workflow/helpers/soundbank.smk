@@ -91,5 +91,7 @@ def sound_index(wc):
     settings = split_settings(wc)
     if not settings.clips:
         return []
-    index, others = (EVALUATION_SOUND_INDEX, "evaluation_other") if wc.split == "evaluation" else (SOUND_INDEX, "other")
+    index, others = (
+        (EVALUATION_SOUND_INDEX, "evaluation_other") if wc.split == "evaluation" else (SOUND_INDEX, "other")
+    )
     return [index, *(other_index(wc, others) if settings.strangers or settings.scenes.others else [])]

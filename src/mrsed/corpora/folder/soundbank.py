@@ -15,7 +15,7 @@ from mrsed.corpora.settings import SPLITS, CorpusSettings, Split
 from mrsed.corpora.synthesis.layout import BACKGROUND, FOREGROUND
 from mrsed.corpora.synthesis.others import OtherFile, write_others
 from mrsed.corpora.synthesis.soundbank import Sound
-from mrsed.corpora.synthesis.trimming import pieces
+from mrsed.corpora.synthesis.trimming import pieces, sounding_span
 
 _NOISES = 16
 _NOISE_BUMPS, _NOISE_BUMP_DB = 12, 5
@@ -54,7 +54,8 @@ def write_soundbank(
             link.symlink_to(source.resolve())
             continue
         [label] = recording.classes
-        for count, piece in enumerate(pieces(read_audio(source, rate), rate, clip_samples)):
+        samples = read_audio(source, rate)
+        for count, piece in enumerate(pieces(samples[sounding_span(samples, rate)], clip_samples)):
             path = add(FOREGROUND, label, f"{name}-{count}.wav", len(piece) / rate, *place)
             write_audio(path, piece, rate, "PCM_24")
     for split in splits:

@@ -86,11 +86,14 @@ def _excerpts(file: OtherFile, audio: CorpusSettings) -> Iterator[Samples]:
 
 
 def write_others(files: Collection[OtherFile], audio: CorpusSettings, soundbank: Path) -> list[Sound]:
-    """Trims and cuts the files, and puts the pieces where Scaper expects the sounds of one class."""
+    """Cuts the files up, and puts the pieces where Scaper expects the sounds of one class.
+
+    Steady noise is not trimmed, as it may be the very sound to ignore.
+    """
     rate, sounds = audio.sample_rate, list[Sound]()
     for file in progress(files, "other sounds prepared"):
         for excerpt in _excerpts(file, audio):
-            for piece in pieces(excerpt, rate, round(audio.clip_seconds * rate)):
+            for piece in pieces(excerpt, round(audio.clip_seconds * rate)):
                 path = soundbank / FOREGROUND / OTHER / f"{len(sounds)}-{file.path.stem[:50]}.wav"
                 write_audio(path, piece, rate, "PCM_24")
                 sounds.append(

@@ -55,11 +55,12 @@ def sounding_span(samples: Samples, sample_rate: int) -> slice:
     return slice(int(outer.start + inner.start), int(outer.start + inner.stop))
 
 
-def pieces(samples: Samples, sample_rate: int, longest: int) -> Iterator[Samples]:
-    """The trimmed sound, cut up if it is long, since a scene plays a sound from its start."""
+def pieces(samples: Samples, longest: int) -> Iterator[Samples]:
+    """The sound without silence, cut up if it is long, since a scene plays a sound from its start."""
     if not samples.any():
         return
-    peak, whole = float(np.abs(samples).max()), samples[sounding_span(samples, sample_rate)]
+    peak = float(np.abs(samples).max())
+    whole = samples[without_silence(samples, peak)]
     for piece in np.array_split(whole, max(1, math.ceil(len(whole) / longest))):
         if len(sounding := piece[without_silence(piece, peak)]):
             yield sounding / peak * 0.9
