@@ -5,8 +5,8 @@ A reference event is a true positive if relevant detections cover enough of it. 
 cross-trigger on each other class that covers enough of it.
 """
 
-from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Mapping
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
@@ -22,15 +22,25 @@ from mrsed.metrics.unannotated import Unannotated
 TRUE, FALSE, CROSS = range(3)  # kinds of count; a cross-trigger's is CROSS plus the other class's label
 _WHOLE = 2.0**62  # shares are added and taken away as integers, in which no error builds up
 
-_Changes: TypeAlias = tuple[Indices, Floats, npt.NDArray[Any]]  # the recording, stage and amount of each
+_Changes: TypeAlias = tuple[Indices, Indices, Indices]  # the recording, operating point and amount of each
 
 
 class Tally(NamedTuple):
-    """How one class's counts change along a sweep. Rows go by stage, and each is of one kind of count."""
+    """How one class's counts change along a sweep.
+
+    The rows are in the order of the operating points, and each holds the changes of one kind of count.
+    """
 
     changes: csr_array  # (rows, recordings)
     kind: Indices
-    points: Indices  # the last row of each stage
+    points: Indices  # the last row of each operating point
+
+
+def _while_standing(sweep: Sweep, rows: Indices, amounts: Indices | int = 1) -> _Changes:
+    """Add an amount to a count when each of those detections appears, and take it away when it goes."""
+    gained = np.broadcast_to(amounts, len(rows))
+    points = np.append(sweep.first[rows], sweep.stop[rows])
+    return np.tile(sweep.detections.group[rows], 2), points, np.append(gained, -gained)
 
 
 class _Cover:
@@ -104,73 +114,77 @@ class Truth:
             return share >= least
         return (share * seconds).round(EXACT_DECIMALS) >= (least * seconds).round(EXACT_DECIMALS)
 
-    def _completions(
-        self, cover: _Cover, event: Indices, seconds: Floats, stages: Floats, least: float
-    ) -> _Changes:
-        """The changes in the number of events that are covered enough.
+    def _true_positives(self, cover: _Cover, relevant: Sweep, least: float) -> list[_Changes]:
+        """Find the changes in the number of events of which at least that share is covered."""
+        rows, outer, seconds, _ = cover.meet(relevant.detections)
+        wholly_inside = _while_standing(relevant, rows, np.maximum(outer[1] - outer[0] - 1, 0))
 
-        An `event` gains those `seconds` at the first of two `stages`, and loses them at the second.
-        """
-        share = (seconds / cover.lengths[event] * _WHOLE).astype(np.int64)
-        event, stage = np.tile(event, 2), stages.ravel()
-        order = np.lexsort((stage, event))
-        event, stage, covered = event[order], stage[order], np.append(share, -share)[order].cumsum()
-        settled = np.ones(len(event), bool)
-        settled[:-1] = (event[1:] != event[:-1]) | (stage[1:] != stage[:-1])
-        event, stage, covered = event[settled], stage[settled], covered[settled]
+        # Only the events at a detection's two ends can be covered in part, or by other detections too.
+        side, pair = np.nonzero(seconds)
+        event = outer[side, pair]
+        share = (seconds[side, pair] / cover.lengths[event] * _WHOLE).astype(np.int64)
+        _, point, gained = _while_standing(relevant, rows[pair], share)
+        event = np.tile(event, 2)
+        order = np.argsort(event * (relevant.points + 1) + point)
+        event, point, covered = event[order], point[order], gained[order].cumsum()
+        settled = (np.diff(event, append=-1) != 0) | (np.diff(point, append=-1) != 0)
+        event, point, covered = event[settled], point[settled], covered[settled]
         is_hit = (covered > 0) & self._reaches(covered / _WHOLE, cover.lengths[event], least)
-        change = np.diff(is_hit.astype(np.int64), prepend=0)
-        changed = np.flatnonzero(change)
-        return cover.events.group[event[changed]], stage[changed], change[changed]
+        return [
+            wholly_inside,
+            (cover.events.group[event], point, np.diff(is_hit.astype(np.int64), prepend=0)),
+        ]
 
-    def tallies(self, label: int, sweep: Sweep, all_criteria: Iterable[Criteria]) -> dict[Criteria, Tally]:
+    def _covered(self, label: int, found: Intervals, least: float) -> Indices:
+        """Return the positions of the detections of which that class's events cover at least that share."""
+        rows, _, _, share = self.covers[label].meet(found)
+        return rows[self._reaches(share, found.end[rows] - found.start[rows], least)]
+
+    def tally(
+        self, label: int, sweep: Sweep, criteria: Criteria, *, crosses: bool, most_false: float = np.inf
+    ) -> Tally:
+        """Count one class's true positives and false positives, and with `crosses` its cross-triggers too.
+
+        Operating points with more than `most_false` false positives are left out. Nearly all of an exact
+        sweep's points are such, and the work on cross-triggers grows with the square of the classes.
+        """
         if self.unannotated:
             group, start, end = sweep.detections
             events = IndexedEvents(group, np.full(len(group), label), start, end)
             sweep = sweep.keeping(np.flatnonzero(self.unannotated.is_scored(events)))
-        found, cover, moments = sweep.detections, self.covers[label], len(sweep.stage)
-        lengths = found.end - found.start
-        is_counted = self._exact | (found.start < self.durations[found.group])
-        meeting, outer, seconds, share = cover.meet(found)
-        meetings = ((other, each.meet(found)) for other, each in enumerate(self.covers) if other != label)
-        others = [(other, rows, shares) for other, (rows, _, _, shares) in meetings if len(rows)]
+        found = sweep.detections
+        is_relevant = np.zeros(len(found.group), bool)
+        is_relevant[self._covered(label, found, criteria.dtc_threshold)] = True
+        is_counted = ~is_relevant & (self._exact | (found.start < self.durations[found.group]))
+        sweep = sweep.only_at(sweep.keeping(np.flatnonzero(is_counted)).standing() <= most_false)
 
-        def net(rows: Indices, amounts: Indices | None = None) -> _Changes:
-            """Most changes cancel, as when a false positive gives way to a longer one."""
-            gained, lost = (np.bincount(each[rows], amounts, moments) for each in (sweep.first, sweep.stop))
-            changed = np.flatnonzero(gained != lost)
-            return sweep.recording[changed], sweep.stage[changed], gained[changed] - lost[changed]
-
-        tallies = {}
-        for criteria in all_criteria:
-            passes = self._reaches(share, lengths[meeting], criteria.dtc_threshold)
-            relevant, (first, last) = meeting[passes], outer[:, passes]
-            # Only the events at a detection's two ends can be covered in part, or by other detections too.
-            side, pair = np.nonzero(seconds * passes)
-            stages = sweep.stage[np.stack([sweep.first[meeting[pair]], sweep.stop[meeting[pair]]])]
-            ends = self._completions(
-                cover, outer[side, pair], seconds[side, pair], stages, criteria.gtc_threshold
-            )
-            is_false = np.ones(len(lengths), bool)
-            is_false[relevant] = False
-            changes = [
-                (TRUE, ends),
-                (TRUE, net(relevant, np.maximum(last - first - 1, 0))),
-                (FALSE, net(np.flatnonzero(is_false & is_counted))),
-            ]
-            for other, rows, shares in others:
-                crosses = is_false[rows] & self._reaches(shares, lengths[rows], criteria.cttc_threshold)
-                changes.append((CROSS + other, net(rows[crosses])))
-            tallies[criteria] = self._tally(changes)
-        return tallies
-
-    def _tally(self, changes: list[tuple[int, _Changes]]) -> Tally:
-        kinds, parts = zip(*changes, strict=True)
-        recording, stage, change = map(np.concatenate, zip(*parts, strict=True))
-        kind = np.repeat(kinds, [len(part[0]) for part in parts])
-        comes, width = np.isfinite(stage), CROSS + len(self.classes)
-        keys, row = np.unique(
-            np.unique(stage[comes], return_inverse=True)[1] * width + kind[comes], return_inverse=True
+        stands = sweep.first < sweep.stop
+        relevant, false = (
+            sweep.keeping(np.flatnonzero(stands & each)) for each in (is_relevant, ~is_relevant)
         )
-        matrix = csr_array((change[comes], (row, recording[comes])), (len(keys), len(self.durations)), float)
-        return Tally(matrix, keys % width, np.flatnonzero(np.diff(keys // width, append=-1)))
+        changes = [
+            *(
+                (TRUE, each)
+                for each in self._true_positives(self.covers[label], relevant, criteria.gtc_threshold)
+            ),
+            (FALSE, _while_standing(sweep, np.flatnonzero(stands & is_counted))),
+        ]
+        for other in range(len(self.classes)) if crosses else ():
+            if other != label:
+                rows = self._covered(other, false.detections, criteria.cttc_threshold)
+                changes.append((CROSS + other, _while_standing(false, rows)))
+        return self._summed(changes, sweep.points)
+
+    def _summed(self, changes: list[tuple[int, _Changes]], points: int) -> Tally:
+        """Most changes cancel, as when a false positive gives way to a longer one."""
+        kinds, parts = zip(*changes, strict=True)
+        recording, point, change = map(np.concatenate, zip(*parts, strict=True))
+        width = CROSS + len(self.classes)
+        key = point * width + np.repeat(kinds, [len(part[0]) for part in parts])
+        kept = (point < points) & (change != 0)
+        keys, row = np.unique(key[kept], return_inverse=True)
+        matrix = csr_array((change[kept], (row, recording[kept])), (len(keys), len(self.durations)), float)
+        matrix.eliminate_zeros()
+        changed = np.flatnonzero(np.diff(matrix.indptr))
+        point, kind = np.divmod(keys[changed], width)
+        return Tally(matrix[changed], kind, np.flatnonzero(np.diff(point, append=-1)))

@@ -50,6 +50,9 @@ class Intervals(NamedTuple):
     start: Floats
     end: Floats
 
+    def at(self, rows: Indices) -> "Intervals":
+        return Intervals(self.group[rows], self.start[rows], self.end[rows])
+
     def merged(self) -> "Intervals":
         """Without overlaps, in the order of group and time."""
         run, start, end = overlapping_runs(*self)

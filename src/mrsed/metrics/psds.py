@@ -64,16 +64,28 @@ def _psd_roc(rates: Sequence[Floats], ratios: Sequence[Floats], alpha_st: float)
 class PsdsCounts:
     """A system's counts by recording, so that a bootstrap can weight the recordings."""
 
-    def __init__(self, truth: Truth, sweep: Callable[[int], Sweep]) -> None:
-        """`sweep` takes the position of one of the truth's classes."""
+    def __init__(self, truth: Truth, sweep: Callable[[int], Sweep], *, weighted: bool = True) -> None:
+        """`sweep` takes the position of one of the truth's classes.
+
+        Unless the recordings may be `weighted`, operating points past the end of the PSD-ROC are dropped.
+        """
         labels, recordings = range(len(truth.classes)), len(truth.durations)
-        criteria = {setting.criteria for setting in PSDS_SETTINGS.values()}
-        self._tallies = [truth.tallies(label, sweep(label), criteria) for label in labels]
         totals = [
             (cover.counts, cover.seconds, np.bincount(spans.group, spans.end - spans.start, recordings))
             for cover, spans in zip(truth.covers, map(truth.annotated, labels), strict=True)
         ]
         self._totals = np.reshape(totals, (len(labels), 3, recordings)).swapaxes(0, 1)
+        all_criteria = {setting.criteria for setting in PSDS_SETTINGS.values()}
+        crossed = {setting.criteria for setting in PSDS_SETTINGS.values() if setting.alpha_ct}
+        self._tallies = []
+        for label, own in enumerate(map(sweep, labels)):
+            most = np.inf if weighted else MAX_FALSE_POSITIVES_PER_HOUR * self._totals[2, label].sum() / 3600
+            self._tallies.append(
+                {
+                    each: truth.tally(label, own, each, crosses=each in crossed, most_false=most)
+                    for each in all_criteria
+                }
+            )
 
     @classmethod
     def of_points(cls, truth: Truth, points: Sequence[IndexedEvents], classes: Sequence[str]) -> Self:
@@ -124,7 +136,9 @@ def exact_psds(reference: Labels, scores: TimedScores, durations: Mapping[str, f
     """PSDS over every threshold."""
     truth = Truth(reference, {name: durations[name] for name in scores.filenames}, exact=True)
     return PsdsCounts(
-        truth, lambda label: every_threshold(scores.frames, scores.of_class(truth.classes[label]))
+        truth,
+        lambda label: every_threshold(scores.frames, scores.of_class(truth.classes[label])),
+        weighted=False,
     ).scores()
 
 
@@ -134,7 +148,7 @@ def intersection_f1(reference: Labels, estimate: Events, durations: Mapping[str,
     found, f1 = truth.indexed(estimate, truth.classes), {}
     for label, name in enumerate(truth.classes):
         sweep = given_points([found], label, len(durations))
-        [tally] = truth.tallies(label, sweep, [INTERSECTION_CRITERIA]).values()
+        tally = truth.tally(label, sweep, INTERSECTION_CRITERIA, crosses=False)
         counts = np.bincount(tally.kind, tally.changes.sum(1), CROSS)
         f1[name] = float(2 * counts[TRUE] / (counts[TRUE] + counts[FALSE] + truth.covers[label].counts.sum()))
     return IntersectionF1(f1, float(np.mean([*f1.values()] or 0)))

@@ -4,51 +4,49 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import numpy.typing as npt
 
 from mrsed.core.events import IndexedEvents
 from mrsed.metrics.intervals import Floats, Indices, Intervals
 
 
 class Sweep(NamedTuple):
-    """A detection appears at one *moment* of the sweep and gives way at a later one.
-
-    A moment belongs to one recording. Those of equal `stage`, which rises as the threshold falls, happen
-    together, and the state after them is an operating point. A moment whose stage is infinite never comes.
-    """
+    """The operating points are numbered from 0. A detection stands from its `first` up to its `stop`."""
 
     detections: Intervals  # grouped by recording; those that stand together do not overlap
-    first: Indices  # each detection's moments
+    first: Indices
     stop: Indices
-    recording: Indices  # of each moment
-    stage: Floats
+    points: int
 
     def keeping(self, rows: Indices) -> "Sweep":
-        group, start, end = self.detections
-        detections = Intervals(group[rows], start[rows], end[rows])
-        return self._replace(detections=detections, first=self.first[rows], stop=self.stop[rows])
+        return Sweep(self.detections.at(rows), self.first[rows], self.stop[rows], self.points)
+
+    def standing(self) -> Indices:
+        """Count the detections at each operating point."""
+        gained, lost = (np.bincount(each, minlength=self.points + 1) for each in (self.first, self.stop))
+        return np.cumsum(gained - lost)[:-1]
+
+    def only_at(self, is_kept: npt.NDArray[np.bool_]) -> "Sweep":
+        """Keep some of the operating points, and number them afresh. A detection may then stand at none."""
+        before = np.append(0, np.cumsum(is_kept))
+        return Sweep(self.detections, before[self.first], before[self.stop], before[-1])
 
 
 def given_points(points: Sequence[IndexedEvents], label: int, recordings: int) -> Sweep:
-    """From the events at each of a few thresholds. Overlapping ones are merged."""
-    moments, onsets, offsets = [], [], []
+    """Make a sweep from the events at each of a few thresholds. Overlapping events are merged."""
+    groups, onsets, offsets = [], [], []
     for place, events in enumerate(points):
         own = (events.label == label) & (events.offset > events.onset)
-        moments.append(place * recordings + events.recording[own])
+        groups.append(place * recordings + events.recording[own])
         onsets.append(events.onset[own])
         offsets.append(events.offset[own])
-    first, onset, offset = Intervals(*map(np.concatenate, (moments, onsets, offsets))).merged()
-    stages = np.append(np.arange(len(points)), np.inf)
-    return Sweep(
-        Intervals(first % recordings, onset, offset),
-        first,
-        first + recordings,
-        np.tile(np.arange(recordings), len(stages)),
-        np.repeat(stages, recordings),
-    )
+    group, onset, offset = Intervals(*map(np.concatenate, (groups, onsets, offsets))).merged()
+    point, recording = np.divmod(group, recordings)
+    return Sweep(Intervals(recording, onset, offset), point, point + 1, len(points))
 
 
 def _last_below(values: Floats, places: Indices, limits: Floats) -> Indices:
-    """Moves each place back to the nearest value under its limit. The first value must be under them all.
+    """Move each place back to the nearest value under its limit. The first value must be under them all.
 
     Searches that go on are repeated on the minima of pairs, so each takes logarithmic time.
     """
@@ -61,11 +59,11 @@ def _last_below(values: Floats, places: Indices, limits: Floats) -> Indices:
 
 
 def every_threshold(frames: Intervals, scores: Floats) -> Sweep:
-    """From one score a frame. Each recording's frames follow one another without gaps.
+    """Make a sweep from one score a frame. Each recording's frames follow one another without gaps.
 
     When the threshold passes a frame's score, a detection appears that reaches to the nearest lower frame on
     either side. It gives way to a longer one when the threshold passes the higher of those two. Of equal
-    scores the earlier counts as lower, which only adds detections that appear and give way at one stage.
+    scores the earlier counts as lower, which only adds detections that stand at no operating point.
     """
     opens = np.diff(frames.group, prepend=-1) != 0
     changes = np.flatnonzero(opens | (np.diff(scores, prepend=np.nan) != 0))  # a plateau acts as one frame
@@ -79,4 +77,5 @@ def every_threshold(frames: Intervals, scores: Floats) -> Sweep:
     left = _last_below(values, own - 1, np.nextafter(values[own], np.inf))
     right = last - _last_below(values[::-1], last - own - 1, values[own])
     detections = Intervals(recording[own], start[left + 1], end[right - 1])
-    return Sweep(detections, own, np.where(values[left] > values[right], left, right), recording, -values)
+    thresholds, point = np.unique(-values, return_inverse=True)  # the last is that of the walls
+    return Sweep(detections, point[own], np.minimum(point[left], point[right]), len(thresholds) - 1)
