@@ -66,5 +66,5 @@ def plan_of_run(defaults: Path, overrides: Mapping[str, Any], namespace: str) ->
     os.environ[variable] = str(path)
     Path(UNRECORDED).touch()
     if not is_dry_run():
-        keep_models()
+        keep_models(STATE / "models.json")
     return Plan.model_validate_json(text)  # as its jobs read it, so that they write the same bytes
