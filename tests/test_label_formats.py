@@ -104,7 +104,7 @@ def test_any_class_and_file_name_survives(tmp_path_factory, form, label, stem, c
     )
     [file] = Recordings(searched).match_files(read_label_files(folder, []))
     assert_frame_equal(timed_events(combine([file]).labels), events)
-    assert form == "audacity" or file.detector == "mrsed"
+    assert file.detector == "mrsed" or (form, count) == ("audacity", 0)
     if form != "jams":
         assert len(text.splitlines()) == count + (form != "audacity")
     if form in ("audacity", "raven"):
@@ -116,12 +116,22 @@ def test_recordings_with_one_stem_get_a_file_each():
     assert [path.name for path in paths.values()] == ["quiet.txt", "a.wav.txt", "a.flac.txt"]
 
 
-def test_our_audacity_labels_are_known_as_detections_until_they_are_edited(tmp_path):
-    with own_output(tmp_path / "a.txt") as path:
-        write_text(path, format_events(EVENTS[:2], ONE, "audacity"))
+def test_our_audacity_labels_are_known_as_detections_until_audacity_saves_them(write):
+    path = write("audacity", "a.txt", EVENTS[:2], ONE)
     assert read_label_file(path).detector == "mrsed"
-    path.write_text("0.100\t0.300\tDog\n")
-    assert read_label_file(path).detector == ""
+    for labels in (
+        "0.100000\t0.300000\tDog\n",
+        "0.100\t0.300\tDog\n",
+        path.read_text("utf-8") + "4\t5\tCat\n",
+    ):
+        path.write_text(labels, "utf-8")
+        assert read_label_file(path).detector == ""
+
+
+def test_our_empty_audacity_file_does_not_say_that_a_recording_is_silent(tmp_path):
+    with own_output(tmp_path / "a.txt") as path:
+        write_text(path, format_events(EVENTS[:0], ONE, "audacity"))
+    assert read_label_file(path).detector == "mrsed"
 
 
 @pytest.mark.parametrize("form", ["audacity", "jams"])

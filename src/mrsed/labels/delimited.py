@@ -20,10 +20,11 @@ VERDICTS = {
 }
 # An extension and then a number: a whole row in one cell.
 _TIMES_WITHIN = re.compile(r"\.[a-z]\w{2,3}[;|, ]+\d", re.IGNORECASE)
-# What `mrsed detect` writes, and BirdNET's labels for Audacity, down to the number of decimals.
+# What `mrsed detect` writes as a TSV, for Raven and for Audacity, down to the number of decimals.
 _MRSED = re.compile(
     "\t".join(COLUMNS) + r"\tconfidence\r?\n(.*\t\d+\.\d{3}\t\d+\.\d{3}\t.*\t[01]\.\d{3}\r?\n|\Z)"
     r"|Selection\t.*\tFile Offset \(s\)\tAnnotation\tConfidence\r?\n(.*\t[01]\.\d{3}\r?\n|\Z)"
+    r"|(\d+\.\d{3}0000\t\d+\.\d{3}0000\t.*\n)++\Z"
 )
 _BEST_RATING = 10  # certainties that go higher are percentages
 _RAVEN_NAME = re.compile(r"\.Table\.\d+\.selections", re.IGNORECASE)

@@ -23,6 +23,8 @@ from mrsed.labels.reader import is_label_file, own_recording
 
 # These formats have no place for a file name, so each recording needs a file of its own.
 ONE_RECORDING_SUFFIXES = {"audacity": ".txt", "jams": ".jams"}
+# Audacity itself writes six. The seventh tells our detections from labels, wherever the file is copied.
+_AUDACITY_DECIMALS = 7
 
 
 class Searched(NamedTuple):
@@ -42,7 +44,8 @@ def format_events(events: Events, searched: Mapping[str, Searched], form: str, *
         case "tsv":
             return format_tsv(events[[*COLUMNS, "confidence"]], TIME_DECIMALS, header=header)
         case "audacity":
-            return format_tsv(events[COLUMNS[1:]], TIME_DECIMALS, header=False, quoted=False)
+            rounded = events[COLUMNS[1:]].round(TIME_DECIMALS)
+            return format_tsv(rounded, _AUDACITY_DECIMALS, header=False, quoted=False)
         case "raven":
             return _raven(events, searched)
         case "jams":

@@ -20,7 +20,10 @@ from mrsed.labels.sheet import is_time, opening_rows, read_text
 
 _LABEL_WORD = re.compile(r"(?<![a-z])(label|annotation|tag|class(es)?\b|species|truth)", re.IGNORECASE)
 _ONLY_SIDES = "not labels, though used to tell training from validation and test"
-_HOW_TO_CHECK = "once you have checked them, add a column verdict or remove the confidence column"
+_HOW_TO_CHECK = (
+    "once you have checked them, add a column verdict, remove the confidence column "
+    "or export them from Audacity"
+)
 
 _Row: TypeAlias = tuple[float, float, str]  # a missing time is NaN
 
