@@ -59,10 +59,11 @@ rule desed_fetch:
             settings=DESED_SETTINGS,
             key="",
             intake_key=lambda wc: desed(wc).intake_key(wc.split),
+            asking_key=lambda wc: desed(wc).asking_key(wc.split),
         ),
         wanted=lambda wc: desed(wc).wanted(wc.split),
         at_hand=lambda wc: desed(wc).at_hand(wc.split),
-        tracked=lambda wc: desed(wc).settings("store", "fetch_videos", "shard_clips", "min_coverage"),
+        tracked=lambda wc: desed(wc).settings("store", "shard_clips"),
         noted=lambda wc, output: desed(wc).note_part(wc.split),
     shell:
         RUN
@@ -211,6 +212,5 @@ rule desed_clips:
         **step("desed.desed_clips", settings=DESED_SETTINGS),
         wanted=lambda wc: desed(wc).wanted(wc.split),
         copied=lambda wc: desed(wc).copied_audio(wc.split),
-        min_coverage=lambda wc: desed(wc).corpus.min_coverage,
     shell:
         RUN

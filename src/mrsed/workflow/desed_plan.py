@@ -40,7 +40,7 @@ class DesedPlan:
         # Each shard asks, and must get the answer of the run's start.
         self._stock = cache(lambda part: Stock(self.layout, part))
         self.intake_key, self.at_hand = cache(self._intake_key), cache(self._at_hand)
-        self.wanted = cache(self._wanted)
+        self.wanted, self.asking_key = cache(self._wanted), cache(self._asking_key)
         self._parts: dict[Part, Stock] = {}
         self._ingredients: dict[Ingredient, Cost] = {}
         self._trainings: dict[str, _Training] = {}
@@ -67,6 +67,10 @@ class DesedPlan:
     @plain_errors()
     def _intake_key(self, part: Part) -> str:
         return self._stock(part).intake_key()
+
+    @plain_errors()
+    def _asking_key(self, part: Part) -> str:
+        return self._stock(part).asking_key()
 
     @plain_errors()
     def _at_hand(self, part: Part) -> str:

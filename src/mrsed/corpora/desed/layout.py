@@ -115,6 +115,9 @@ class Layout:
     def intake_key(self, split: Part) -> Path:
         return self.arrivals(split).with_suffix(".key")
 
+    def asking_key(self, split: Part) -> Path:
+        return self.arrivals(split).with_suffix(".asked")
+
     def _copied_synthetic(self) -> tuple[Path, Path] | None:
         """The label file and audio folder of the rendered set to use, if the copy has it."""
         if self.root is None or self.corpus.drawn:

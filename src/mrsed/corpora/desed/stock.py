@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple
 
 from mrsed.core.digests import digest
@@ -30,6 +31,10 @@ ARCHIVES = {
     "foreground": Cost(2.5 * GB, 2.5 * GB),
     "background": Cost(45.8 * GB, 2.6 * GB),
 }
+
+
+def _saved(key: Path) -> str:
+    return key.read_text() if key.exists() else ""
 
 
 class Stock:
@@ -67,9 +72,17 @@ class Stock:
 
         For that, the job that takes the offers first saves the key that it was planned with.
         """
-        saved = self.layout.intake_key(self.part)
-        key = saved.read_text() if saved.exists() else ""
+        key = _saved(self.layout.intake_key(self.part))
         return digest([key, sorted(map(str, self.offered.values()))]) if self.offered else key
+
+    def asking_key(self) -> str:
+        """Return a key that follows `fetch_videos` and `min_coverage` only while there are clips to ask for.
+
+        Once there are none, it is the key that the last download was planned with, which that job saved.
+        """
+        if self.part != "evaluation" and self.to_fetch():
+            return digest([self.corpus.fetch_videos, self.corpus.min_coverage])
+        return _saved(self.layout.asking_key(self.part))
 
     def found(self) -> Counter[str]:
         """The number of clips from each origin, offers included."""

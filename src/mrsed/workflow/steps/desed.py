@@ -8,7 +8,7 @@ import pandas as pd
 
 from mrsed.core.audio import checked_duration, write_audio
 from mrsed.core.events import Labels, label_table, write_labels
-from mrsed.core.files import read_json, write_json
+from mrsed.core.files import read_json, write_json, write_text
 from mrsed.core.manifest import clip_table, write_clips
 from mrsed.core.progress import progress
 from mrsed.corpora.desed.download import Unreachable, fetch_metadata
@@ -26,15 +26,19 @@ from mrsed.corpora.synthesis.soundbank import checked_sounds, read_index, write_
 from mrsed.errors import InputError, some
 from mrsed.labels.reader import read_user_labels
 
-NAME = "event_occurences/event_occurences_train.json"
+_OCCURRENCES = "event_occurences/event_occurences_train.json"
 
 log = logging.getLogger(__name__)
 
 
-def desed_fetch(settings: DesedCorpus, split: Part, shard: int, intake_key: str = "") -> None:
+def desed_fetch(
+    settings: DesedCorpus, split: Part, shard: int, intake_key: str = "", asking_key: str = ""
+) -> None:
     """Get one shard of the clips that the copy and the store lack: from the clip sources, then the site."""
     layout = Layout(settings)
     fetch_list(layout, split)
+    if asking_key:
+        write_text(layout.asking_key(split), asking_key)
     if settings.clip_sources and split != "evaluation":
         take_from_sources(layout, split, intake_key)
     stock = Stock(layout, split)
@@ -95,7 +99,7 @@ def desed_render(settings: DesedCorpus, folder: Path) -> None:
 
 def desed_occurrences(settings: DesedCorpus, sha256: str, occurrences: Path) -> None:
     """Provide DESED's table of which classes occur together, from which new scenes are drawn."""
-    write_json(occurrences, read_json(fetch_metadata(Layout(settings), NAME, sha256)))
+    write_json(occurrences, read_json(fetch_metadata(Layout(settings), _OCCURRENCES, sha256)))
 
 
 def desed_soundbank(settings: DesedCorpus, soundbank: Path, index: Path) -> None:
