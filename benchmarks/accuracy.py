@@ -26,7 +26,7 @@ import torch
 from mrsed import Detector
 from mrsed.autotrain.held_out import score_events
 from mrsed.core.audio import read_audio
-from mrsed.core.events import IndexedEvents, read_labels
+from mrsed.core.events import BARE_SCENE, STRANGER_SCENE, IndexedEvents, are_scenes, read_labels
 from mrsed.core.manifest import read_clips
 from mrsed.corpora.synthesis.layout import BACKGROUND, sounds_under
 from mrsed.decoding.decode import BeforeThreshold
@@ -162,6 +162,9 @@ def song_measures(folder):
 
 def scene_measures(scenes, soundbank, strangers):
     clips, labels = read_clips(scenes / "clips.tsv"), read_labels(scenes / "labels.tsv")
+    clips, labels = (
+        each[~are_scenes(each["filename"], STRANGER_SCENE, BARE_SCENE)] for each in (clips, labels)
+    )
     audio = {row.filename: read_audio(scenes / "scenes" / row.filename, RATE) for row in clips.itertuples()}
     changes = {
         "20 dB louder, clipped": lambda samples: (10 * samples).clip(-1, 1),
