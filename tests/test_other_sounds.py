@@ -1,5 +1,6 @@
 """Sounds of no class: what other/ is taken as, how it is held out, and the scenes that are made with it."""
 
+import re
 import shutil
 from collections import Counter, defaultdict
 
@@ -8,9 +9,11 @@ import pytest
 from folders import HEADER, corpus_of, make, survey
 from soundbanks import RATE, make_soundbank, noise, save, tone
 
+from mrsed.autotrain.held_out import false_alarms, report_on
+from mrsed.cli.train_report import Progress, scored
 from mrsed.core.audio import read_audio
-from mrsed.core.events import BARE_SCENE, OTHER, STRANGER_SCENE, are_scenes, read_labels
-from mrsed.core.manifest import read_clips
+from mrsed.core.events import BARE_SCENE, OTHER, STRANGER_SCENE, are_scenes, label_table, read_labels
+from mrsed.core.manifest import clip_table, read_clips
 from mrsed.corpora.folder.recording import Kind, Side
 from mrsed.corpora.folder.soundbank import write_soundbank
 from mrsed.corpora.settings import CorpusSettings
@@ -18,7 +21,9 @@ from mrsed.corpora.synthesis import others
 from mrsed.corpora.synthesis.scene import read_scene
 from mrsed.corpora.synthesis.settings import SoundbankCorpus
 from mrsed.corpora.synthesis.soundbank import read_index, write_index
+from mrsed.decoding.settings import decoder_settings
 from mrsed.errors import InputError
+from mrsed.workflow.follow import News
 from mrsed.workflow.steps.soundbank import index_others, index_soundbank, list_sounds, synthesise
 
 PETS = [f"{pet}/{take}.wav" for pet in ("cat", "dog") for take in "abc"]
@@ -210,3 +215,55 @@ def test_a_soundbanks_other_sounds_change_none_of_its_scored_scenes(tmp_path):
     assert Counter(str(events[1].source_file) for events in after["events"][5:]) == {
         sound.path: 2 for sound in held
     }
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_false_alarms_are_the_detections_that_overlap_no_event_of_their_class(seed):
+    random = np.random.default_rng(seed)
+
+    def drawn(count):
+        onsets = random.integers(0, 50, count)
+        return [
+            (random.choice(["a", "b"]), t, t + random.integers(1, 9), random.choice(["x", "y"]))
+            for t in onsets
+        ]
+
+    truth, found = drawn(12), drawn(30)
+    alarms = Counter(
+        label
+        for name, onset, offset, label in found
+        if not any((n, c) == (name, label) and t0 < offset and onset < t1 for n, t0, t1, c in truth)
+    )
+    clips = clip_table([("a", "", 60), ("b", "", 60)])
+    rates = false_alarms(label_table(truth), label_table(found), clips, ["x", "y"], 0.2)
+    assert rates == pytest.approx({name: 30 * alarms[name] for name in "xy"})
+
+
+def test_the_report_keeps_ordinary_stranger_and_bare_scenes_apart(tmp_path):
+    found = survey(make(tmp_path, "tag.wav", "no.wav", tags__csv="file,label\ntag,hum\nno,drum\n"))
+    eventless = ["s/stranger-scene_0.wav", "s/stranger-scene_1.wav", "s/bare-scene_0.wav"]
+    own = [row for each in found.recordings for row in each.label_rows("validation", 900, found.classes)]
+    rows = [
+        ("day", 1, 1, "drum"),
+        ("day", 900, 1800, "[unsure]"),
+        *((name, None, None, "") for name in eventless),
+    ]
+    clips = clip_table([("day", "", 1800), *((name, "", 900) for name in ["tag.wav", "no.wav", *eventless])])
+    right = [("day", 1.1, 1.2, "drum"), ("tag.wav", 0, 1, "hum")]
+    wrong = [(name, 5, 6, "drum") for name in ["day", "tag.wav", eventless[0], eventless[2]]]
+    events = label_table([*right, *wrong, ("day", 1000, 1001, "drum")]).assign(confidence=0.9)
+    tuning = decoder_settings({})
+    report = report_on(found.recordings, clips, label_table(rows + own), events, found.classes, tuning)
+    assert report.scores["drum"].counts.sum(axis=1).tolist() == [1, 2, 1]
+    text = scored(found, {"validation": report}, tuning)
+    assert re.search(r"(?m)^drum .* 4\.0\nhum .* 0\.0\nmacro .* 4\.0$", text)
+    assert "Other sounds reported: 50 % (1 of 2 " in text
+    assert "backgrounds alone: 4.0 an hour" in text
+    assert "in other/" not in text
+    assert "in other/" in scored(found, {"validation": report._replace(strangers=[])}, tuning)
+
+
+@pytest.mark.parametrize("tune", [[], ["threshold"]])
+def test_only_a_tuned_decoder_is_announced(capsys, tune):
+    Progress(3, decoder_settings({"tune": tune})).show(News("started", "fit_decoder", {}, [], ""))
+    assert ("Fitting the decoder" in capsys.readouterr().err) == bool(tune)

@@ -1,4 +1,4 @@
-"""Each class's F1 on the recordings that were held out, and how far it and the confidences can be trusted."""
+"""The F1 and false alarms on the audio that was held out, and how far F1 and confidence can be trusted."""
 
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
@@ -6,11 +6,24 @@ from typing import NamedTuple
 
 import numpy as np
 import numpy.typing as npt
+import pandas as pd
 
-from mrsed.core.events import Events, IndexedEvents, Labels
-from mrsed.corpora.folder.recording import Recording
+from mrsed.core.events import (
+    BARE_SCENE,
+    STRANGER_SCENE,
+    Events,
+    IndexedEvents,
+    Labels,
+    are_scenes,
+    label_table,
+    unsure,
+)
+from mrsed.core.manifest import Clips
+from mrsed.corpora.folder.recording import Kind, Recording
 from mrsed.decoding.settings import Tuning
+from mrsed.metrics.intervals import Intervals
 from mrsed.metrics.judge import Judge
+from mrsed.metrics.unannotated import Unannotated
 
 _DRAWS = 1000
 _CONFIDENCE_BANDS = (0, 0.5, 0.7, 0.9, 0.99, np.inf)
@@ -34,9 +47,17 @@ class Band(NamedTuple):
     right: float  # the share of them that match a label
 
 
+class EventScores(NamedTuple):
+    scores: dict[str, ClassScore]
+    reliability: list[Band]
+
+
 class Report(NamedTuple):
     scores: dict[str, ClassScore]
     reliability: list[Band]
+    false_alarms: dict[str, float]  # an hour, on the same audio as the scores
+    strangers: list[bool]  # whether anything was detected in each scene or recording of an other sound
+    bare_false_alarms: float | None  # an hour, if there are scenes of backgrounds alone
 
 
 def interval(scores: Iterable[ClassScore]) -> tuple[float, float]:
@@ -55,7 +76,7 @@ def interval(scores: Iterable[ClassScore]) -> tuple[float, float]:
     return low, high
 
 
-def score_events(reference: Labels, events: Events, classes: Sequence[str], tuning: Tuning) -> Report:
+def score_events(reference: Labels, events: Events, classes: Sequence[str], tuning: Tuning) -> EventScores:
     """Of the classes that the reference has events of."""
     filenames = list(reference["filename"].unique())
     events = events[events["filename"].isin(filenames)]
@@ -66,7 +87,9 @@ def score_events(reference: Labels, events: Events, classes: Sequence[str], tuni
     judged, is_right = judge.verdicts(found)
     confidence = events["confidence"].to_numpy(float)[judged]
     bands = ((low <= confidence) & (confidence < high) for low, high in pairwise(_CONFIDENCE_BANDS))
-    return Report(scores, [Band(b.sum(), confidence[b].mean(), is_right[b].mean()) for b in bands if b.any()])
+    return EventScores(
+        scores, [Band(b.sum(), confidence[b].mean(), is_right[b].mean()) for b in bands if b.any()]
+    )
 
 
 def score_tags(clips: Sequence[Recording], events: Events) -> dict[str, ClassScore]:
@@ -78,3 +101,70 @@ def score_tags(clips: Sequence[Recording], events: Events) -> dict[str, ClassSco
         found = np.array([clip.name in heard and not clip.may_hold(name) for clip in clips])
         scores[name] = ClassScore("clips", np.array([tagged, found, tagged & found], np.int64))
     return scores
+
+
+def false_alarms(
+    reference: Labels, events: Events, clips: Clips, classes: Sequence[str], collar: float
+) -> dict[str, float]:
+    """The detections that overlap no event of their class, for each hour in which the class is annotated.
+
+    An onset with no offset counts as reaching one collar to each side.
+    """
+    filenames, count = list(clips["filename"]), len(classes)
+    unannotated = Unannotated(reference, filenames, classes)
+    truth = IndexedEvents.from_table(reference, filenames, classes)
+    found = unannotated.scored(IndexedEvents.from_table(events, filenames, classes))
+    reach = collar * (truth.onset == truth.offset)
+    labelled = Intervals(truth.recording * count + truth.label, truth.onset - reach, truth.offset + reach)
+    rows, start, end = Intervals(found.recording * count + found.label, found.onset, found.offset).without(
+        labelled
+    )
+    untouched = rows[(start == found.onset[rows]) & (end == found.offset[rows])]
+    alarms = np.bincount(found.label[untouched], minlength=count)
+
+    clip, label = np.divmod(np.arange(len(filenames) * count), count)
+    annotated = unannotated.cut(
+        IndexedEvents(clip, label, np.zeros(len(clip)), clips["duration"].to_numpy()[clip])
+    )
+    hours = np.bincount(annotated.label, annotated.offset - annotated.onset, count) / 3600
+    return {name: alarms[n] / hours[n] for n, name in enumerate(classes) if hours[n]}
+
+
+def _with_absences(labels: Labels, recordings: Sequence[Recording], classes: Sequence[str]) -> Labels:
+    """A tagged clip has no times, but any detection in it of a class that it lacks is a false alarm."""
+    tagged = {each.name: each for each in recordings if each.kind == Kind.TAGGED}
+    unknown = label_table(
+        (filename, None, None, unsure(name))
+        for filename, each in tagged.items()
+        for name in classes
+        if name in each.classes or each.may_hold(name)
+    )
+    return pd.concat([labels[~labels["filename"].isin(tagged)], unknown])
+
+
+def report_on(
+    recordings: Sequence[Recording],
+    clips: Clips,
+    labels: Labels,
+    events: Events,
+    classes: Sequence[str],
+    tuning: Tuning,
+) -> Report:
+    """Scores one split, whose `clips` are the folder's own `recordings` and any scenes.
+
+    A class is scored by its events, or by clip if it has only tags.
+    """
+    names, detected = clips["filename"], events["filename"]
+    is_stranger, is_bare = are_scenes(names, STRANGER_SCENE), are_scenes(names, BARE_SCENE)
+    ordinary = clips[~is_stranger & ~is_bare]
+    labels = labels[labels["filename"].isin(ordinary["filename"])]
+    scores, reliability = score_events(labels, events, classes, tuning)
+    others = names[is_stranger | names.isin([each.name for each in recordings if each.is_other])]
+    bare_hours = clips["duration"][is_bare].sum() / 3600
+    return Report(
+        score_tags(recordings, events) | scores,
+        reliability,
+        false_alarms(_with_absences(labels, recordings, classes), events, ordinary, classes, tuning.collar),
+        others.isin(detected).tolist(),
+        detected.isin(names[is_bare]).sum() / bare_hours if bare_hours else None,
+    )

@@ -9,11 +9,12 @@ from snakemake.utils import available_cpu_count, update_config
 from mrsed.autotrain.choices import FOLDS, NAME, Options, choose_config
 from mrsed.autotrain.estimate import estimate
 from mrsed.autotrain.findings import examine
-from mrsed.autotrain.held_out import Report, score_events, score_tags
+from mrsed.autotrain.held_out import Report, report_on
 from mrsed.autotrain.unmarked import require_marked
 from mrsed.autotrain.work_folder import WorkFolder
 from mrsed.core.events import read_labels
 from mrsed.core.folders import walk
+from mrsed.core.manifest import read_clips
 from mrsed.core.outputs import check_outputs, own_output
 from mrsed.core.settings import naming
 from mrsed.corpora.folder.settings import FolderCorpus
@@ -65,12 +66,10 @@ class Job:
         )
 
     def _report(self, split: Split) -> Report:
-        """A class is scored by its events, or by clip if it has only tags."""
-        labels = read_labels(self.work.path / f"results/corpora/{NAME}/{split}/labels.tsv")
+        survey, manifest = self.findings.survey, self.work.path / f"results/corpora/{NAME}/{split}"
+        clips, labels = read_clips(manifest / "clips.tsv"), read_labels(manifest / "labels.tsv")
         events = read_labels(self.work.path / f"{_SYSTEM}/{split}.events.tsv")
-        survey = self.findings.survey
-        scores, reliability = score_events(labels, events, survey.classes, self.tuning)
-        return Report(score_tags(survey.of_split(split), events) | scores, reliability)
+        return report_on(survey.of_split(split), clips, labels, events, survey.classes, self.tuning)
 
     def run(self, hear: Callable[[News], None]) -> Outcome:
         survey = self.findings.survey

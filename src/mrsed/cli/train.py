@@ -15,6 +15,7 @@ def train(
         Path,
         typer.Argument(
             help="A folder with any of: isolated sounds in a folder for each class, background/, "
+            "other/ for sounds to ignore, "
             "recordings with label files, clips with a table of tags, unlabelled recordings."
         ),
     ],
@@ -74,7 +75,7 @@ def train(
     if dry_run:
         return
     try:
-        reports, note = job.run(train_report.Progress(len(job.trainings)).show)
+        reports, note = job.run(train_report.Progress(len(job.trainings), job.tuning).show)
     except KeyboardInterrupt:
         typer.echo(f"\nStopped. Repeat the command to carry on from {job.work.path}", err=True)
         raise

@@ -13,9 +13,10 @@ from mrsed.autotrain.findings import Findings
 from mrsed.autotrain.held_out import Band, ClassScore, Report, interval
 from mrsed.cli.columns import aligned
 from mrsed.core.progress import clock
-from mrsed.corpora.folder.recording import Kind, Side
+from mrsed.corpora.folder.recording import Kind, Recording, Side
 from mrsed.corpora.folder.survey import Survey
 from mrsed.corpora.settings import Split
+from mrsed.corpora.synthesis.others import long_files_notes
 from mrsed.decoding.settings import Tuning
 from mrsed.errors import some
 from mrsed.training.recipe import Training
@@ -32,10 +33,16 @@ _STAGES = {
 _NOT_PROGRESS = ("Note: ", "Training code: ")  # the notes were shown before the start
 
 
+def _role(recording: Recording) -> Kind:
+    return Kind.OTHER if recording.is_other else recording.kind
+
+
 def _kinds(findings: Findings) -> list[str]:
     rows, places = [["taken as", "for", "files", "length", "annotated"]], ["such as"]
     for side, kind in product(Side, Kind):
-        if recordings := [each for each in findings.survey.of_kind(kind) if each.side == side]:
+        if recordings := [
+            each for each in findings.survey.recordings if (each.side, _role(each)) == (side, kind)
+        ]:
             files = {recording.file for recording in recordings}
             seconds = sum(findings.durations[file] for file in files), findings.annotated_seconds(recordings)
             rows.append([kind, side, str(len(files)), *(str(clock(each)) for each in seconds)])
@@ -67,6 +74,8 @@ def found(findings: Findings, training: Training) -> str:
     if more := len(findings.survey.notes) - len(notes):
         notes.append(f"there are {more} more notes; with --work-dir, folder_classes.log has them all")
     notes += findings.survey.caveats()
+    mixed = (each.file for each in findings.survey.of_kind(Kind.OTHER))
+    notes += long_files_notes({file: findings.durations[file] for file in mixed})
     if unheard := classes_above(findings, sample_rate, training.recipe):
         notes.append(
             f"a sample rate of {sample_rate} Hz discards much of {some(unheard)}; raise --sample-rate"
@@ -86,8 +95,10 @@ def planned(trainings: Sequence[Training], device: str, seconds: float) -> str:
 class Progress:
     """Names each stage once, with the lines that its jobs log. Models are numbered as they start."""
 
-    def __init__(self, models: int) -> None:
+    def __init__(self, models: int, tuning: Tuning) -> None:
         self._models, self._stages = models, dict(_STAGES)
+        if not tuning.tune:  # the job then only writes the defaults, and may run before all the others
+            del self._stages["fit_decoder"]
         self._numbers: dict[str, int] = {}
 
     def show(self, news: News) -> None:
@@ -122,11 +133,41 @@ def _f1_cells(scores: Collection[ClassScore]) -> list[str]:
     return [f"{100 * mean(each.f1 for each in scores):.1f}", f"{int(100 * low)}-{math.ceil(100 * high)}"]
 
 
-def _f1_table(scores: Mapping[str, ClassScore]) -> list[str]:
-    rows = [["class", "counting", "labelled", "detected", "matched", "F1 %", "95 % interval"]]
-    for name, score in sorted(scores.items()):
-        rows.append([name, score.unit, *map(str, score.counts.sum(axis=1)), *_f1_cells([score])])
-    return aligned([*rows, ["macro", "", "", "", "", *_f1_cells(scores.values())]])
+def _f1_table(report: Report) -> list[str]:
+    """The last row has the mean of the F1s, and the false alarms of all classes together."""
+    rates = {name: f"{rate:.1f}" for name, rate in report.false_alarms.items()}
+    rows = [
+        ["class", "counting", "labelled", "detected", "matched", "F1 %", "95 % interval", "false alarms/h"]
+    ]
+    for name, score in sorted(report.scores.items()):
+        counts = map(str, score.counts.sum(axis=1))
+        rows.append([name, score.unit, *counts, *_f1_cells([score]), rates.get(name, "-")])
+    total = f"{sum(report.false_alarms.values()):.1f}" if rates else "-"
+    return aligned([*rows, ["macro", "", "", "", "", *_f1_cells(report.scores.values()), total]])
+
+
+def _without_events(report: Report, split: Split) -> list[str]:
+    """What was detected where there is nothing to detect."""
+    lines, whose = [], "the test's" if split == "evaluation" else "held-out"
+    if strangers := report.strangers:
+        lines.append(
+            f"Other sounds reported: {100 * mean(strangers):.0f} % "
+            f"({sum(strangers)} of {len(strangers)} clips of {whose} sounds from other/)."
+        )
+    if report.bare_false_alarms is not None:
+        lines.append(f"False alarms in {whose} backgrounds alone: {report.bare_false_alarms:.1f} an hour.")
+    return ["", *lines] if lines else []
+
+
+def _advice(survey: Survey, reports: Mapping[Split, Report]) -> list[str]:
+    """How to get a figure for other sounds, if there is none."""
+    if any(report.strangers for report in reports.values()):
+        return []
+    if not survey.others():
+        return ["", "Sounds that it was never taught may be reported too. Put examples of them in other/."]
+    if any(each.side == Side.VALIDATION for each in survey.recordings):
+        return ["", "No other sound was scored. Put some of new kinds in the validation set's other/."]
+    return ["", "No other sound was scored, for want of recordings to hold out."]
 
 
 def _reliability_table(bands: Sequence[Band]) -> list[str]:
@@ -136,19 +177,24 @@ def _reliability_table(bands: Sequence[Band]) -> list[str]:
 
 def scored(survey: Survey, reports: Mapping[Split, Report], tuning: Tuning) -> str:
     lines, scores = [], {split: report.scores for split, report in reports.items()}
-    for split, (each, bands) in reports.items():
-        if each:
-            lines += ["", _where(survey, split, each), *_f1_table(each), *_reliability_table(bands)]
+    for split, report in reports.items():
+        if report.scores:
+            lines += ["", _where(survey, split, report.scores), *_f1_table(report)]
+        lines += [*_without_events(report, split), *_reliability_table(report.reliability)]
     if any(score.unit == "events" for each in scores.values() for score in each.values()):
         lines.append(
             f"\nThe collar is {tuning.collar:g} s: an event is right if it starts that near to its label, "
             f"and ends that near or within {100 * tuning.offset_fraction:g} % of its length."
         )
+    if any(scores.values()):
+        lines.append(
+            "A false alarm overlaps no label of its class. The last row adds up those of all classes."
+        )
     if any(score.unit == "clips" for each in scores.values() for score in each.values()):
         lines.append("Tags can show only whether a class was found in the right clips, not when.")
     if unscored := [name for name in survey.classes if not any(name in each for each in scores.values())]:
         lines += ["", f"Trained but not scored, for want of a recording to hold out: {some(unscored, 10)}."]
-    return "\n".join(lines)
+    return "\n".join(lines + _advice(survey, reports))
 
 
 def example(survey: Survey) -> str:

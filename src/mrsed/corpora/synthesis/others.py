@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -51,10 +51,9 @@ def share_of(groups: Collection[str], share: float, seed: int) -> set[str]:
     return set(shuffled[: min(math.ceil(share * len(shuffled)), len(shuffled) - 1)])
 
 
-def long_files_note(files: Iterable[str]) -> str:
-    """Empty if there are none."""
-    names = some(files)
-    return names and f"of a long file of other sounds, only {MOST_SECONDS} s in even steps are mixed: {names}"
+def long_files_notes(seconds: Mapping[File, float]) -> list[str]:
+    long = some(str(file) for file in seconds if seconds[file] > MOST_SECONDS)
+    return [f"only {MOST_SECONDS} s of evenly spaced excerpts are mixed from each of {long}"] if long else []
 
 
 def other_files(settings: OtherSettings) -> list[OtherFile]:
@@ -62,8 +61,7 @@ def other_files(settings: OtherSettings) -> list[OtherFile]:
     folder = locate(settings.folder)
     listing, summary = audio_under(folder), f"the other sounds in {folder} cannot be used"
     seconds = check_all(listing.files, checked_duration, summary, listing.faults)
-    long = long_files_note(str(file) for file in seconds if seconds[file] > MOST_SECONDS)
-    for note in filter(None, [*skipped_notes(listing.skipped), long]):
+    for note in skipped_notes(listing.skipped) + long_files_notes(seconds):
         log.info("Note: %s", note)
     stated = stated_recordings(locate(settings.recordings)) if settings.recordings else {}
     sources = {file: min(stated.get(source_key(file), [recording_of(file.name)])) for file in seconds}
