@@ -1,5 +1,6 @@
 # Checks that come before any work.
 
+from mrsed.workflow.preloader import start_preloader
 from mrsed.workflow.scheduler import GPU_CHECK, require_working_gpu, retry_preempted_jobs
 
 
@@ -7,6 +8,8 @@ onstart:
     if "train" in step.unmade:  # each job that needs the GPU checks it too
         require_working_gpu()
     retry_preempted_jobs(STATE / "bin")
+    if workflow.local_exec:
+        start_preloader()
 
 
 # For a cluster, whose GPUs cannot be seen from the login node. With no output, it runs whenever it is named.

@@ -105,7 +105,7 @@ class Steps:
             given |= {name: _evaluated(value, wildcards) for name, value in values.items()}
             job = {"inputs": _named(input), "outputs": _named(output), "values": given}
             text = json.dumps(to_jsonable_python(job, serialize_as_any=True))
-            return shlex.join([sys.executable, "-m", "mrsed.workflow.steps.run", root, text])
+            return shlex.join([sys.executable, "-m", "mrsed.workflow.steps.enter", root, text])
 
         def tracked(value: Any) -> Callable[[Any], str]:
             return lambda wildcards: json.dumps(departures(_evaluated(value, wildcards)), sort_keys=True)
