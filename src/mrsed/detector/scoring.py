@@ -27,7 +27,8 @@ from mrsed.model.device import Device
 from mrsed.model.inference import batch_windows, score_windows
 from mrsed.model.network import Network
 
-_GROUP_WINDOWS = 256  # a group ends with the recording that takes it to this many
+# A group ends with the recording that takes it to this many. All but one core are idle between groups.
+_GROUP_WINDOWS = 1024
 _SPOOL_BYTES = 1 << 25  # of scores in memory; more go to a temporary file
 _VALUES_AT_ONCE = 1 << 22  # scores of all members, which decides how many classes are fused together
 
