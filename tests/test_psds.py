@@ -80,7 +80,7 @@ def test_weights_count_as_repeated_clips():
     points = [scattered_events(random), reference[::2], scattered_events(random, 2)]
     truth = Truth(reference, DURATIONS)
     counts = PsdsCounts.of_points(
-        truth, [truth.indexed(each, truth.classes) for each in points], truth.classes
+        truth, [truth.indexed(each, truth.classes) for each in points], truth.classes, weighted=True
     )
     weights = np.array([[1, 2, 0], [0, 1, 2]])
     for row, own in enumerate(weights):

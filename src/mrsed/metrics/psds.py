@@ -34,19 +34,19 @@ class Psds:
 
 @dataclass(frozen=True)
 class IntersectionF1:
-    """From 0 to 1, for the classes that the reference has."""
+    """Scores from 0 to 1 for the classes that the reference has."""
 
     f1: dict[str, float]
     macro_f1: float
 
 
 def _per(amounts: Floats) -> Floats:
-    """The reciprocal, or 0 where there is nothing to count against."""
+    """Return the reciprocals, with 0 where there is nothing to count against."""
     return np.divide(1, amounts, np.zeros(amounts.shape), where=amounts > 0)
 
 
 def _psd_roc(rates: Sequence[Floats], ratios: Sequence[Floats], alpha_st: float) -> Psds:
-    """From each class's effective false positive rates and true positive ratios, by operating point."""
+    """Build the PSD-ROC from each class's effective false positive rates and true positive ratios."""
     steps = []
     for rate, ratio in zip(rates, ratios, strict=True):
         counted = np.flatnonzero(rate < MAX_FALSE_POSITIVES_PER_HOUR)
@@ -64,10 +64,10 @@ def _psd_roc(rates: Sequence[Floats], ratios: Sequence[Floats], alpha_st: float)
 class PsdsCounts:
     """A system's counts by recording, so that a bootstrap can weight the recordings."""
 
-    def __init__(self, truth: Truth, sweep: Callable[[int], Sweep], *, weighted: bool = True) -> None:
+    def __init__(self, truth: Truth, sweep: Callable[[int], Sweep], *, weighted: bool) -> None:
         """`sweep` takes the position of one of the truth's classes.
 
-        Unless the recordings may be `weighted`, operating points past the end of the PSD-ROC are dropped.
+        Only `weighted` counts can be resampled. Others drop the operating points past the PSD-ROC's end.
         """
         labels, recordings = range(len(truth.classes)), len(truth.durations)
         totals = [
@@ -88,10 +88,12 @@ class PsdsCounts:
             )
 
     @classmethod
-    def of_points(cls, truth: Truth, points: Sequence[IndexedEvents], classes: Sequence[str]) -> Self:
+    def of_points(
+        cls, truth: Truth, points: Sequence[IndexedEvents], classes: Sequence[str], *, weighted: bool
+    ) -> Self:
         """The operating points are indexed by the truth's recordings and by `classes`."""
-        recordings = len(truth.durations)
-        return cls(truth, lambda label: given_points(points, classes.index(truth.classes[label]), recordings))
+        labels, recordings = list(map(classes.index, truth.classes)), len(truth.durations)
+        return cls(truth, lambda label: given_points(points, labels[label], recordings), weighted=weighted)
 
     def _scores(self, weights: Floats, setting: PsdsSetting) -> list[Psds]:
         events, event_seconds, seconds = self._totals @ weights.T  # each (classes, resamples)
@@ -111,12 +113,12 @@ class PsdsCounts:
         ]
 
     def scores(self) -> dict[str, Psds]:
-        """In each of `PSDS_SETTINGS`."""
+        """Return the PSDS in each of `PSDS_SETTINGS`."""
         once = np.ones((1, self._totals.shape[2]))
         return {name: self._scores(once, setting)[0] for name, setting in PSDS_SETTINGS.items()}
 
     def resampled(self, weights: Floats) -> dict[str, Floats]:
-        """For each row of `weights`, which says how many times each recording counts."""
+        """Return the PSDS for each row of `weights`, which says how many times each recording counts."""
         return {
             name: np.array([each.value for each in self._scores(weights, setting)])
             for name, setting in PSDS_SETTINGS.items()
@@ -126,14 +128,14 @@ class PsdsCounts:
 def psds_scores(
     reference: Labels, operating_points: Sequence[Events], durations: Mapping[str, float]
 ) -> dict[str, Psds]:
-    """Thresholded PSDS. `durations` holds the seconds of every recording that was scored."""
+    """Return thresholded PSDS. `durations` holds the seconds of every recording that was scored."""
     truth = Truth(reference, durations)
     points = [truth.indexed(events, truth.classes) for events in operating_points or [reference[:0]]]
-    return PsdsCounts.of_points(truth, points, truth.classes).scores()
+    return PsdsCounts.of_points(truth, points, truth.classes, weighted=False).scores()
 
 
 def exact_psds(reference: Labels, scores: TimedScores, durations: Mapping[str, float]) -> dict[str, Psds]:
-    """PSDS over every threshold."""
+    """Return PSDS over every threshold."""
     truth = Truth(reference, {name: durations[name] for name in scores.filenames}, exact=True)
     return PsdsCounts(
         truth,

@@ -38,7 +38,7 @@ class Result:
 
 
 def _declared(path: Path) -> Iterator[Result]:
-    """Read without importing the module, whose libraries would slow every job's planning by a second."""
+    """Read a module's results without importing it, as its libraries would slow each plan by a second."""
     package = path.parent.name
     for node in ast.parse(path.read_bytes(), path).body:
         for mark in getattr(node, "decorator_list", ()):
@@ -51,7 +51,7 @@ def _declared(path: Path) -> Iterator[Result]:
 
 
 def _in_order(result: Result) -> tuple[bool, str]:
-    """Tables before figures, and table9 before table10."""
+    """Sort tables before figures, and table9 before table10."""
     return result.suffix != ".tsv", re.sub(r"\d+", lambda number: number[0].zfill(9), result.name)
 
 
@@ -60,13 +60,14 @@ def all_results(root: Path = Path(__file__).parent) -> dict[str, Result]:
     found: dict[str, Result] = {}
     for path in sorted(path for package in _SUFFIXES for path in (root / package).glob("[!.]*.py")):
         try:
-            for result in _declared(path):
-                if (rival := found.setdefault(result.name, result)) is not result:
-                    raise InputError(f"{path}: {rival.function} already makes {result.name}")
+            declared = list(_declared(path))
         except (SyntaxError, TypeError, ValueError) as error:
             raise InputError(
                 f"{path}: its results cannot be read; each takes only literals ({error})"
             ) from None
+        for result in declared:
+            if (rival := found.setdefault(result.name, result)) is not result:
+                raise InputError(f"{path}: {rival.function} already makes {result.name}")
     return {result.name: result for result in sorted(found.values(), key=_in_order)}
 
 

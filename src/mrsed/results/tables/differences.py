@@ -24,13 +24,13 @@ RESAMPLES = 1000
 _AT_ONCE = 100
 _TAIL = 0.025
 
-# Of one run: from (resamples, clips) weights to each named measure's value in each resample.
+# For one run, this maps weights of the shape (resamples, clips) to each measure's value in each resample.
 Measures: TypeAlias = Callable[[Floats], Mapping[str, Floats]]
 
 
 @cache
 def _resamples(clips: int) -> list[npt.NDArray[np.uint8]]:
-    """How often each clip is drawn. The seed is fixed, so all systems meet the same resamples."""
+    """Return how often each clip is drawn. The seed is fixed, so all systems meet the same resamples."""
     random, chances = np.random.default_rng(0), np.full(clips, 1 / clips)
     return [
         random.multinomial(clips, chances, _AT_ONCE).astype(np.uint8) for _ in range(RESAMPLES // _AT_ONCE)
@@ -38,7 +38,7 @@ def _resamples(clips: int) -> list[npt.NDArray[np.uint8]]:
 
 
 def _weights(clips: int) -> Iterator[Floats]:
-    """The clips as they are, then the resamples."""
+    """Yield the weights of the clips as they are, and then those of the resamples."""
     yield np.ones((1, clips))
     yield from (each.astype(float) for each in _resamples(clips))
 
@@ -49,10 +49,12 @@ def _resampled(measures: Measures, clips: int) -> dict[str, Floats]:
 
 
 def interval(differences: Floats) -> tuple[float, float, float]:
-    """The mean and its bounds. Each row is a run's value on the clips as they are, then in each resample.
+    """Return the mean difference and the bounds of its interval.
 
-    The clips' margins are percentiles of the resamples, and the trainings' is Student's over the runs. They
-    are added in quadrature. Pooling their degrees of freedom instead would cover too little with few runs.
+    Each row holds one run's value on the clips as they are, and then in each resample. The margins for the
+    choice of clips are percentiles of the resamples, and the margin for the trainings is Student's over the
+    runs. They are added in quadrature. Pooling their degrees of freedom instead would cover too little with
+    few runs.
     """
     runs, means = len(differences), differences.mean(0)
     low, high = pd.Series(means[1:]).quantile([_TAIL, 1 - _TAIL])
@@ -89,7 +91,7 @@ def _differences(
 
 
 def _match_counter(sources: Sources, references: Sequence[Labels]) -> Callable[[Path], list[Counts]]:
-    """From a file of events to its counts against each reference, with a row for each clip at hand."""
+    """Return a function that counts a file's events against each reference, for each clip at hand."""
     names, classes = list(sources.clips()["filename"]), sources.classes
     scored = Unannotated(sources.reference(), names, classes).scored
     truths = [scored(IndexedEvents.from_table(each, names, classes)) for each in references]
@@ -102,7 +104,7 @@ def _match_counter(sources: Sources, references: Sequence[Labels]) -> Callable[[
 
 
 def _macro_percent(numerator: Floats, denominator: Floats, reference_events: Floats) -> Floats:
-    """All are (resamples, classes). The mean is over the classes that a resample has."""
+    """Average a ratio over the classes that each resample has. The arrays are (resamples, classes)."""
     ratios = pd.DataFrame(numerator / np.maximum(denominator, 1))
     return 100 * ratios.where(reference_events > 0).mean(axis=1).to_numpy()
 
@@ -188,10 +190,8 @@ def in_psds(sources: Sources) -> Table:
         scores = read_scores(sources.by_system("scores")[system][run])
         points = operating_points(scores, sources.by_system("decoder")[system][run])
         truth = Truth(reference, dict(zip(scores.filenames, scores.durations, strict=True)))
-        counts, order = (
-            PsdsCounts.of_points(truth, points, scores.classes),
-            names.get_indexer(scores.filenames),
-        )
+        counts = PsdsCounts.of_points(truth, points, scores.classes, weighted=True)
+        order = names.get_indexer(scores.filenames)
         return lambda weights: counts.resampled(weights[:, order])
 
     return _differences(sources, "thresholded PSDS", measures, decimals=3)

@@ -51,7 +51,7 @@ def score_psds(clips: Path, labels: Path, scores: Path, decoder: Path, output: P
     frames, reference = read_scores(scores), read_reference(labels, clips)
     durations = dict(zip(frames.filenames, frames.durations.tolist(), strict=True))
     counts = PsdsCounts.of_points(
-        Truth(reference, durations), operating_points(frames, decoder), frames.classes
+        Truth(reference, durations), operating_points(frames, decoder), frames.classes, weighted=False
     )
     write_json(output, {name: asdict(psds) for name, psds in counts.scores().items()})
 
