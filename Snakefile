@@ -8,11 +8,11 @@ from mrsed.workflow.startup import plan_of_run
 
 min_version("9.27")
 
-# Not a `configfile:`, which a workflow that uses this one as a module would skip.
+# The defaults are not a `configfile:`, which a workflow that uses this one as a module would skip.
 PLAN = plan_of_run(Path(workflow.source_path("config.yaml")), config, __name__)
 
 
-# First, and not a `default_target:`, which would take over a workflow that uses this one as a module.
+# This rule comes first, since a `default_target:` would take over a workflow that uses this one as a module.
 rule all:
     input:
         "results/report.html",

@@ -1,6 +1,6 @@
 """Seeded frame scores and references, and the program that freezes sed_scores_eval's figures for them.
 
-sed_scores_eval needs a compiler, so it is no dependency. In an environment that has it and mrsed:
+sed_scores_eval needs a compiler, so it is no dependency. In an environment with it, pandas 2 and mrsed:
 
     python tests/score_cases.py            writes score_cases.json
     python tests/score_cases.py CLIPS...   times both on that many clips of DESED's shape

@@ -51,7 +51,7 @@ def test_matching_is_optimal_where_greedy_is_not():
 def test_macro_f1_is_over_the_classes_of_the_reference():
     both = events_in("a.wav", (1, 2, "Cat"), (3, 4, "Dog"))
     missed = counts_of(both, both[:1])
-    assert (missed.f1().tolist(), missed.recall().tolist(), missed.macro_f1()) == ([1, 0], [1, 0], 0.5)
+    assert (missed.f1().tolist(), missed.macro_f1()) == ([1, 0], 0.5)
     assert counts_of(both[:1], both).macro_f1() == 1
     assert counts_of(both[:0], both[:0]).macro_f1() == 0
 

@@ -14,7 +14,7 @@ def refuse(summary: str, faults: Iterable[str]) -> None:
 
 
 def some(names: Iterable[str], shown: int = 3) -> str:
-    """For messages."""
+    """List the first few names for a message, and count the rest."""
     listed = list(dict.fromkeys(names))
     rest = f" and {len(listed) - shown} more" if len(listed) > shown else ""
     return ", ".join(listed[:shown]) + rest

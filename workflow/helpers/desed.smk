@@ -27,7 +27,7 @@ def desed(wc):
 
 
 def desed_made_audio(wc):
-    """The folder in which the workflow makes the split's audio, if it does."""
+    """Return the folder in which the workflow makes the split's audio, if it does."""
     if wc.split != "strong" or desed(wc).layout.copied_labels("strong"):
         return None
     return DESED_DRAWN if desed(wc).corpus.drawn else DESED_RENDERED
@@ -53,7 +53,7 @@ def desed_receipts(wc):
 
 
 def desed_note_training(wc, output):
-    """As a param of a training, which enters it in the summary. Taking `output`, it is not tracked."""
+    """Enter a training in the dry run's summary. As this param takes `output`, it is not tracked."""
     if plan := DESED_PLANS.get(PLAN.experiments[wc.experiment].corpus):
         plan.note_training(output.model, training_settings(wc), wc.experiment, int(wc.run))
 

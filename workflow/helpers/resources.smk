@@ -2,12 +2,12 @@
 
 from mrsed.workflow import resources as allowances
 
-# Goes before the shell command of a rule that may use a GPU, for mrsed.model.device.job_device.
+# This goes before the shell command of a rule that may use a GPU, for mrsed.model.device.job_device.
 ON_A_GPU = "MRSED_GPU={resources.gpu} MRSED_GPU_MB={resources.gpu_mb}"
 
 
 def needs(estimate):
-    """As resources: what `estimate` gives for the wildcards, raised on each retry."""
+    """Return a rule's resources, which `estimate` gives for the wildcards and each retry raises."""
 
     def resource(name):
         return lambda wc, attempt: estimate(wc).on_attempt(attempt)[name]
@@ -16,7 +16,7 @@ def needs(estimate):
 
 
 def hours(wc, *splits):
-    """Of the audio in those splits of the job's corpus."""
+    """Return the hours of audio in those splits of the job's corpus."""
     corpus = wc.get("corpus") or PLAN.experiments[wc.experiment].corpus
     return sum(allowances.listed_hours(Path(CLIPS.format(corpus=corpus, split=split))) for split in splits)
 

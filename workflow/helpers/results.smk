@@ -50,7 +50,7 @@ def result_inputs(wc):
 
 
 def result_step(name, **options):
-    """The params of a rule that calls a result's function."""
+    """Return the params of a rule that calls a result's function."""
     return step(
         name,
         **options,

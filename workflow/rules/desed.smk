@@ -22,20 +22,14 @@ rule desed_classes:
         RUN
 
 
-rule desed_about:
-    input:
-        UNRECORDED,
+use rule desed_classes as desed_about with:
     output:
         output=ABOUT,
     log:
         f"{CORPUS}/logs/about.log",
-    wildcard_constraints:
-        **DESED,
     localrule: True
     params:
         **step("plain.write_known", rule="desed_about", value=lambda wc: desed(wc).layout.about()),
-    shell:
-        RUN
 
 
 rule desed_fetch:

@@ -101,21 +101,17 @@ rule default_table:
         RUN
 
 
-rule default_figure:
+use rule default_table as default_figure with:
     input:
         UNRECORDED,
         originals=multiext(f"{DEFAULT_EXPERIMENT}/{{result}}", ".png", ".json"),
     output:
         copies=multiext("results/{result}", ".png", ".json"),
-    log:
-        f"{DEFAULT_EXPERIMENT}/logs/copy_{{result}}.log",
     wildcard_constraints:
         **FIGURES,
     localrule: True
     params:
         **step("plain.copy_files", rule="default_figure"),
-    shell:
-        RUN
 
 
 rule default_in_other_format:
@@ -138,7 +134,7 @@ rule default_in_other_format:
 rule default_report:
     input:
         UNRECORDED,
-        # So that the default target leaves every result as results/NAME.
+        # These make the default target leave every result as results/NAME.
         expand("results/{file}", file=RESULT_FILES),
         originals=f"{DEFAULT_EXPERIMENT}/report.html",
     output:

@@ -12,7 +12,7 @@ onstart:
         start_preloader()
 
 
-# For a cluster, whose GPUs cannot be seen from the login node. With no output, it runs whenever it is named.
+# A cluster's GPUs cannot be seen from its login node. This rule has no output, so it runs whenever it is named.
 rule check_gpu:
     log:
         "results/check_gpu.log",

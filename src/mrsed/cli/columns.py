@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 
 def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
-    """Names to the left and numbers to the right. A table fitted to the terminal would cut both short."""
+    """Align names left and numbers right. Nothing is fitted to the terminal, which would cut cells short."""
     from rich.cells import cell_len, set_cell_size
 
     first, *widths = (max(map(cell_len, column)) for column in zip(*rows, strict=True))

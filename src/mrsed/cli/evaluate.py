@@ -99,7 +99,7 @@ def _percents(*scores: float | None) -> list[str]:
 
 def _class_table(scores: "EventEvaluation") -> list[str]:
     event, segment, intersection = scores.event, scores.segment, scores.intersection
-    precision, recall = scores.matched_share("Nsys"), scores.matched_share("Nref")
+    precision, recall = scores.precision, scores.recall
     titles = ["event F1", "segment F1", "intersection F1", "precision", "recall"]
     rows = [["class", "reference", "detected", "matched", *titles]]
     for name, counts in event.counts.items():
@@ -107,18 +107,18 @@ def _class_table(scores: "EventEvaluation") -> list[str]:
             event.f1[name],
             segment.f1[name],
             intersection.f1.get(name),
-            precision[0][name],
-            recall[0][name],
+            precision.by_class[name],
+            recall.by_class[name],
         )
         shown = name if name.isprintable() else repr(name)
         rows.append(
             [shown, *map(str, counts.values()), *(_percents(*own) if counts["Nref"] else "-" * len(own))]
         )
     macro = (event.macro_f1, segment.macro_f1, intersection.macro_f1 if intersection.f1 else None)
-    rows.append(["macro", "", "", "", *_percents(*macro, precision[1], recall[1])])
+    rows.append(["macro", "", "", "", *_percents(*macro, precision.macro, recall.macro)])
     totals = (str(scores.total(count)) for count in ("Nref", "Nsys", "Ntp"))
     rows.append(
-        ["micro", *totals, *_percents(event.micro_f1, segment.micro_f1, None, precision[2], recall[2])]
+        ["micro", *totals, *_percents(event.micro_f1, segment.micro_f1, None, precision.micro, recall.micro)]
     )
     return aligned(rows)
 

@@ -11,7 +11,7 @@ from mrsed.workflow.launch import snakemake_command
 
 
 class PassThrough(TyperCommand):
-    """Parses nothing. Typer would drop the `--` that ends a list of Snakemake's."""
+    """A command that parses nothing, since Typer would drop the `--` that ends a list of Snakemake's."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         ctx.args = args

@@ -9,7 +9,7 @@ from mrsed.core.files import read_json, write_json
 
 
 def digest(value: object) -> str:
-    """Of anything that JSON can hold, whatever the order of its keys."""
+    """Return a short hash of any value that JSON can hold. The order of its keys does not matter."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 
@@ -19,7 +19,7 @@ def file_hash(path: Path) -> str:
 
 
 def file_hashes(files: Mapping[str, Path], memo: Path) -> dict[str, str]:
-    """By the same names. `memo` spares rereading the files that did not change."""
+    """Return the SHA-256 of each file, by name. The file `memo` spares rereading unchanged ones."""
     known = read_json(memo) if memo.is_file() else {}
     current = {}
     for name, path in files.items():
@@ -36,5 +36,5 @@ def file_hashes(files: Mapping[str, Path], memo: Path) -> dict[str, str]:
 
 
 def files_digest(root: Path, files: Iterable[Path], memo: Path) -> str:
-    """Of the files' names under `root`, and their bytes."""
+    """Return one digest of the files' bytes and of their names under `root`."""
     return digest(file_hashes({path.relative_to(root).as_posix(): path for path in files}, memo))

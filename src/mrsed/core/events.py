@@ -50,25 +50,28 @@ class IndexedEvents:
         return cls(recording[kept], label[kept], onset[kept], offset[kept])
 
     def to_table(self, filenames: Sequence[str], classes: Sequence[str]) -> Events:
-        """One row an event, in the same order."""
+        """Return a table with one row for each event, in the same order."""
         names = np.array(filenames, object)[self.recording]
         labels = np.array(classes, object)[self.label]
         return label_table(zip(names, self.onset, self.offset, labels, strict=True))
 
 
 def label_table(rows: Iterable[Row]) -> Labels:
-    """A missing time is None and a missing class is ""."""
+    """Build a table from rows, in which a missing time is None and a missing class is empty."""
     types = dict(zip(COLUMNS, (str, float, float, str), strict=True))
     return pd.DataFrame(list(rows), columns=COLUMNS).astype(types)
 
 
 def unsure(label: str = "") -> str:
-    """The class of a row which says that `label`, or by default every class, is not annotated."""
+    """Return the class of a row which says that `label`, or by default every class, is not annotated."""
     return f"{UNSURE} {label}".rstrip()
 
 
 def split_unsure(labels: Labels) -> tuple[Labels, Labels]:
-    """The ordinary rows, and those that say "not annotated" with the class they concern, or "" for all."""
+    """Separate the ordinary rows from those that mark a span as not annotated.
+
+    In the second table, `event_label` is the class that a row concerns, or "" if it concerns them all.
+    """
     unknown = labels["event_label"].str.startswith(UNSURE)
     concerned = labels["event_label"][unknown].str.removeprefix(UNSURE).str.strip()
     return labels[~unknown], labels[unknown].assign(event_label=concerned)

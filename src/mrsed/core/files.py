@@ -18,7 +18,10 @@ def _partial_prefix(path: Path) -> str:
 
 
 def _lack_of_room(error: BaseException | None) -> int | None:
-    """The system's code for it. PyTorch raises its own error over the system's, and HDF5 only quotes it."""
+    """Return the system's error code if the error came from a full disk, a quota or a size limit.
+
+    PyTorch raises its own error over the system's, and HDF5 only quotes the code in its message.
+    """
     if error is None:
         return None
     codes = (
@@ -34,7 +37,7 @@ def atomic(path: Path) -> Iterator[Path]:
     partial = path.with_name(f"{_partial_prefix(path)}{uuid.uuid4().hex[:12]}{path.suffix}")
     try:
         yield partial
-        with partial.open("rb") as file:
+        with partial.open("r+b") as file:  # Windows flushes only a file that is open for writing
             os.fsync(file.fileno())
         partial.replace(path)
     except Exception as error:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from mrsed.errors import some
 
-CHECKSUM_FOLDER = ".mrsed-checksums"  # of `core.outputs`; it holds nothing of the user's
+CHECKSUM_FOLDER = ".mrsed-checksums"  # `core.outputs` keeps its records here
 # What macOS, Windows and file servers hide from their users. Deleted recordings lie in some.
 _SYSTEM_FOLDERS = {
     "__MACOSX",
@@ -39,7 +39,7 @@ class Listing(NamedTuple):
 
     @property
     def faults(self) -> list[str]:
-        """Broken links and folders that cannot be listed, either of which may hide what the user meant."""
+        """Describe the broken links and unlistable folders, either of which may hide the user's files."""
         return [f"{each.path}: {each.cause}" for each in self.skipped if each.why == Why.UNREADABLE]
 
 
@@ -48,7 +48,7 @@ def is_visible(name: str) -> bool:
 
 
 def walk(folder: Path, keep: Callable[["os.DirEntry[str]"], bool] = lambda entry: True) -> Listing:
-    """The visible files at any depth and through links, in an order that no file system changes.
+    """List the visible files at any depth, following links, in an order that no file system changes.
 
     An entry that `keep` refuses is neither listed nor entered.
     """
@@ -82,12 +82,12 @@ def walk(folder: Path, keep: Callable[["os.DirEntry[str]"], bool] = lambda entry
 
 
 def written_name(path: Path) -> str:
-    """A name in another encoding must still be written as UTF-8."""
+    """Return the path as text that can be written in UTF-8, even if its bytes are in another encoding."""
     return os.fsencode(path.as_posix()).decode(errors="backslashreplace")
 
 
 def skipped_notes(skipped: Iterable[Skipped]) -> list[str]:
-    """A line for each reason, with a count and the first names."""
+    """Return a line for each reason for skipping, with a count and the first few names."""
     by_reason: dict[str, list[str]] = {}
     for each in skipped:
         by_reason.setdefault(each.why, []).append(str(each.path))

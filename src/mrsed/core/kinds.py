@@ -13,7 +13,7 @@ Model = TypeVar("Model", bound=BaseModel)
 
 
 def is_foreign(kind: str) -> bool:
-    """Whether it names a class outside mrsed. A file must never make mrsed import one unasked."""
+    """Tell whether the kind names a class outside mrsed. A file must never get one imported unasked."""
     return ":" in kind
 
 
@@ -27,9 +27,10 @@ def _defined_in(module: str, base: type[Base]) -> list[type[Base]]:
 
 
 def class_of_kind(kind: str, package: str, base: type[Base], others: Iterable[str] = ()) -> type[Base]:
-    """The one subclass of `base` in the module of that name in `package`, or `package.module:Class`.
+    """Find the subclass of `base` that a kind names.
 
-    `others` are kinds that the caller knows itself, which an error offers too.
+    A kind is either the name of a module in `package` that defines one such class, or `package.module:Class`.
+    `others` are kinds that the caller handles itself; the error for an unknown kind lists them too.
     """
     if is_foreign(kind):
         try:
@@ -55,7 +56,7 @@ def settings_of_kind(
     default: str = "",
     others: Iterable[str] = (),
 ) -> Any:
-    """For a `BeforeValidator`: a mapping, as the subclass of `base` that its `key` names."""
+    """Validate a mapping as the subclass of `base` that its `key` names. Use it in a `BeforeValidator`."""
     if not isinstance(given, dict):
         return given
     if not (kind := str(given.get(key, default))):

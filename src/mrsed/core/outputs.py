@@ -23,7 +23,7 @@ def _checksum(path: Path) -> bytes:
 
 
 def _checksum_file(path: Path) -> Path:
-    """Not under the output's own name, which a search for `*.txt` would find."""
+    """Return where an output's checksum is kept. Its name is a hash, so a search for `*.txt` skips it."""
     return path.parent / CHECKSUM_FOLDER / hashlib.sha256(os.fsencode(path.name)).hexdigest()[:16]
 
 
@@ -37,7 +37,7 @@ def _is_early_detector(path: Path) -> bool:
 
 
 def is_own_output(path: Path) -> bool:
-    """Whether a command of mrsed wrote this file, here and under this name, and nobody has changed it."""
+    """Tell whether mrsed wrote this file, here and under this name, and nobody has changed it since."""
     try:
         if (stored := _checksum_file(path)).exists():
             return stored.read_bytes() == _checksum(path)

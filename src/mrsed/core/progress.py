@@ -19,10 +19,11 @@ def progress(items: Collection[Item], unit: str) -> Iterator[Item]:
         yield item
         now = time.monotonic()
         if now - reported >= REPORT_SECONDS:
-            left = timedelta(seconds=round((now - started) / done * (len(items) - done)))
+            left = clock((now - started) / done * (len(items) - done))
             log.info("%d of %d %s, %s left", done, len(items), unit, left)
             reported = now
 
 
 def clock(seconds: float) -> timedelta:
+    """Round a time to whole seconds, so that it prints as h:mm:ss."""
     return timedelta(seconds=round(seconds))

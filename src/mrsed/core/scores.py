@@ -16,7 +16,7 @@ FORMAT_VERSION = 1
 
 
 def frame_counts(durations: npt.ArrayLike, frame_seconds: float) -> npt.NDArray[np.int64]:
-    """How many frames cover each duration."""
+    """Return how many frames it takes to cover each duration."""
     return np.maximum(1, np.ceil(np.asarray(durations) / frame_seconds - 1e-6)).astype(np.int64)
 
 

@@ -24,7 +24,7 @@ Fraction = Annotated[float, Field(ge=0, le=1)]
 
 
 class Settings(BaseModel):
-    """Typed and frozen; an unknown key is refused by name."""
+    """A group of settings is typed and frozen, and refuses an unknown key by name."""
 
     # Deferring spares each job the validators of the settings that it only imports.
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
@@ -41,7 +41,10 @@ class Settings(BaseModel):
 
 
 def departures(value: Any) -> Any:
-    """As JSON holds it, without settings at their defaults, so that a new setting changes nothing."""
+    """Convert a value for JSON, leaving out the settings that are at their defaults.
+
+    A digest of the result therefore stays the same when a new setting is added.
+    """
     if isinstance(value, BaseModel):
         fields = type(value).model_fields
         return {

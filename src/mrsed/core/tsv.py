@@ -15,7 +15,7 @@ from mrsed.core.files import write_text
 _FORMULA = r"'*(?:[=@]|[-+].*[(|!])"
 _NEEDS_QUOTE = re.compile(rf"^(?={_FORMULA})")
 _HAS_QUOTE = re.compile(rf"^'(?={_FORMULA})")
-# Control characters, line separators, a file name's bytes that are not UTF-8, and space at either end.
+# A cell would not keep control characters, line separators, bytes that are not UTF-8, or space at its ends.
 _FRAGILE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\udc80-\udcff]|^\s|\s\Z")
 _ENCODED = "'%"
 
@@ -41,7 +41,10 @@ def unescape(text: str) -> str:
 def format_tsv(
     table: pd.DataFrame, decimals: int | None = None, *, header: bool = True, quoted: bool = True
 ) -> str:
-    """Without the index. A missing value is an empty cell. Audacity and Raven know no `quoted` cells."""
+    """Return the table as text, without its index and with an empty cell for each missing value.
+
+    Turn `quoted` off for Audacity and Raven, which would show the quotation marks.
+    """
     text_columns = table.select_dtypes(exclude=["number", "bool"]).columns
     safe, escaped = table.copy(), cache(escape)
     for column in text_columns:

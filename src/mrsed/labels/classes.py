@@ -1,4 +1,4 @@
-"""When two names are one class. Training and scoring both go by this."""
+"""Decides when two names are one class, for both training and scoring."""
 
 import re
 import unicodedata
@@ -14,9 +14,10 @@ _LONGEST_CODE = 2
 
 
 def class_key(name: str) -> str:
-    """The same for names that differ only in case, spaces, hyphens, underscores, quotes or a last full stop.
+    """Return a key that is the same for all spellings of a class.
 
-    Codes of one or two letters must agree exactly, since the syllables `a` and `A` are two classes.
+    It ignores case, spaces, hyphens, underscores, quotes and a last full stop. Codes of one or two letters
+    must agree exactly, since the syllables `a` and `A` are two classes.
     """
     letters = unicodedata.normalize("NFKC", name).translate(_STRAIGHT_QUOTES).strip('"')
     key = _IGNORED.sub("", letters)

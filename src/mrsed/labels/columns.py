@@ -1,4 +1,4 @@
-"""Which column of a table of labels is which."""
+"""Works out what each column of a table of labels holds."""
 
 import re
 from contextlib import suppress
@@ -59,7 +59,7 @@ def is_recording(cell: str) -> bool:
 
 
 class Columns:
-    """`roles` has the position of each column that is read."""
+    """The columns of one table. `roles` maps each role that was found, such as `onset`, to its position."""
 
     def __init__(self, sheet: Sheet) -> None:
         self._sheet = sheet
@@ -75,7 +75,7 @@ class Columns:
         if self.is_das:  # elsewhere a name may as well be a recording's
             self.roles.setdefault("event_label", self._titles.index("name"))
         self._sample: list[list[str]] = []
-        with suppress(InputError):  # which reading the rows names again, if they are labels
+        with suppress(InputError):  # if these are labels, reading all the rows raises it again
             self._sample.extend(islice(replace(sheet).rows(), _SAMPLED_ROWS))
         self._values = [{cells[i] for cells in self._sample} - {""} for i in range(len(self._titles))]
         self._find_by_content()
@@ -84,18 +84,18 @@ class Columns:
         # Unread columns that may tell recordings of one name apart, or true rows from false ones.
         self.places = [i for i in self._unread if _PLACE.fullmatch(self._titles[i])]
         self.judgements = [i for i in self._unread if _JUDGEMENT.search(self._titles[i])]
-        # Those of names or whole numbers, which may stand for classes.
+        # Unread columns of names or whole numbers may stand for classes.
         self._names = [
             i for i in self._unread if not any(is_time(c) and not c.isdecimal() for c in self._values[i])
         ]
         self.categories = [
             i for i in self._unread if not (_REMARKS.fullmatch(self._titles[i]) or self._is_measure(i))
         ]
-        # Paths and numbering differ from one program to the next.
+        # These are compared between files, so paths and numbering, which differ by program, are left out.
         self.sites = {i: self._titles[i] for i in self.places if not self._titles[i].endswith(_OWN_TO_A_FILE)}
 
     def with_folders(self, name: str, cells: list[str]) -> str:
-        """A row's file name, after any folders that other columns give it."""
+        """Put before a row's file name any folders that its other columns give."""
         if not self._path or "/" in name or "\\" in name:
             return name
         return "/".join([*filter(None, (cells[index] for index in self._path)), name])
@@ -104,23 +104,27 @@ class Columns:
         return set(titles) <= set(self._titles)
 
     def _is_in_doubt(self, index: int) -> bool:
+        """Tell whether a column is neither read nor known to be irrelevant."""
         title, values, rows = self._titles[index], self._values[index], len(self._sample)
         is_index = title in ("", "index", "unnamed 0") or (_ROW_NUMBER.fullmatch(title) and "1" in values)
         numbers_rows = is_index and len(values) == rows and all(map(str.isdecimal, values))
         return not (index in self.roles.values() or numbers_rows or _BESIDE_THE_POINT.fullmatch(title))
 
     def _is_measure(self, index: int) -> bool:
-        """Decimals are, unless each value has a run of rows to itself, as a recording would."""
+        """Tell whether a column holds measurements.
+
+        A column of decimals does, unless each value has a run of rows to itself, as a recording's name would.
+        """
         cells = [row[index] for row in self._sample if row[index]]
         has_runs = len(list(groupby(cells))) == len(self._values[index]) < len(cells)
         return not has_runs and any(is_number(cell) and not cell.isdecimal() for cell in self._values[index])
 
     def greatest(self, role: str) -> float:
-        """Among the first rows."""
+        """Return the greatest number in that role's column, among the first rows."""
         return max(map(_size, self._filled(role)), default=0)
 
     def _find_by_content(self) -> None:
-        """Under whatever title, a column of recordings' names is the column of file names."""
+        """Find the file names and the onsets by their cells, where the titles did not give them away."""
         if "filename" not in self.roles:
             free = (i for i, cells in enumerate(self._values) if cells and i not in self.roles.values())
             named = [i for i in free if all(map(is_recording, self._values[i]))]
@@ -142,7 +146,7 @@ class Columns:
         return kind(str(self._sheet.error(f"has no {role} column among {titles}; {RENAME}")))
 
     def require_labels(self) -> None:
-        """A table may lack offsets or classes, but only if no unread column could hold them."""
+        """Refuse a table that lacks a needed column, or whose offsets or classes may be in an unread one."""
         roles = self.roles.keys()
         times = [i for i in self._unread if self._values[i] and all(map(is_time, self._values[i]))]
         starts = [i for i in times if _TIMING.search(self._titles[i])]
@@ -165,7 +169,7 @@ class Columns:
                 raise self._lacks("event_label" if "event_label" not in roles else "filled event_label")
 
     def _require_no_spans(self, times: list[int], starts: list[int]) -> None:
-        """Tags may have any numbers beside them, unless those could be an onset and an offset."""
+        """Refuse a table of tags if its other columns of numbers could be onsets and offsets."""
         spans = (
             [i, j]
             for i, j in pairwise(times)
@@ -177,5 +181,5 @@ class Columns:
 
 
 def _size(cell: str) -> float:
-    """Clock times and empty cells compare as equal."""
+    """Return a cell's number, or 0 for a clock time or an empty cell."""
     return float(cell.replace(",", ".")) if is_number(cell) else 0

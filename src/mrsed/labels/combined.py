@@ -1,4 +1,4 @@
-"""Several label files as one table, in which nothing counts twice and what is not annotated is marked."""
+"""Joins label files into one table, in which nothing counts twice and unannotated spans are marked."""
 
 import math
 from bisect import bisect_right
@@ -28,10 +28,10 @@ class Combined(NamedTuple):
 
 
 def combine(files: Sequence[LabelFile], classes: Iterable[str] = (), *, soft: bool = False) -> Combined:
-    """The files must spell each recording in one way. `classes` are any that are known from elsewhere.
+    """Join files that already spell each recording in one way. `classes` are any known from elsewhere.
 
-    With `soft`, the labels have a column `certainty`. Without it, every row counts in full, which
-    `require_hard` checks.
+    With `soft`, the labels have a column `certainty`. Without it every row counts in full, so the caller
+    should first check each file with `require_hard`.
     """
     require_same_sites(files)
     classes = list(classes)
@@ -92,7 +92,7 @@ def require_hard(file: LabelFile) -> None:
 
 
 def _agree(first: LabelFile, second: LabelFile) -> bool:
-    """Whether they have the same events, as a JAMS file and the text file made from it do."""
+    """Tell whether two files have the same events, as a JAMS file and the text file made from it do."""
     ours, theirs = (
         sorted((label, onset or 0, offset or 0, sure) for _, onset, offset, label, sure in file.entries)
         for file in (first, second)
@@ -104,6 +104,7 @@ def _agree(first: LabelFile, second: LabelFile) -> bool:
 
 
 def _without_twins(files: Sequence[LabelFile], notes: list[str]) -> list[LabelFile]:
+    """Drop each file that repeats an earlier file's labels of the same single recording."""
     earlier: dict[str, LabelFile] = {}
     kept, twins = [], []
     for file in files:
@@ -118,7 +119,7 @@ def _without_twins(files: Sequence[LabelFile], notes: list[str]) -> list[LabelFi
 
 
 def _split(label: str) -> tuple[str, str]:
-    """`[unsure] Owl` is a marker and a class. Either may be empty."""
+    """Split a label such as `[unsure] Owl` into its marker and its class. Either may be empty."""
     for marker in (UNSURE, REVIEWED):
         if label[: len(marker)].lower() == marker:
             return marker, label[len(marker) :].strip()
@@ -126,7 +127,7 @@ def _split(label: str) -> tuple[str, str]:
 
 
 def _class_names(files: Sequence[LabelFile], known: list[str], notes: list[str]) -> dict[str, str]:
-    """Each label with its marker and its class in one spelling."""
+    """Map each label to one spelling of its marker and its class."""
     labels = [entry[3] for file in files for entries in (file.entries, file.rejected) for entry in entries]
     parts = {label: _split(label) for label in dict.fromkeys(labels)}
     spelt = class_spellings(filter(None, (parts[label][1] for label in labels)), notes, known)
@@ -136,7 +137,7 @@ def _class_names(files: Sequence[LabelFile], known: list[str], notes: list[str])
 
 
 def _events_by_class(source: dict[Row, int]) -> dict[tuple[str, str], list[tuple[float, float, int]]]:
-    """The onset, offset and file of each event, by recording and class."""
+    """List the onset, offset and file number of each event, by recording and class."""
     spans: dict[tuple[str, str], list[tuple[float, float, int]]] = defaultdict(list)
     for (recording, onset, offset, label), number in source.items():
         if onset is not None and offset is not None and not label.startswith((UNSURE, REVIEWED)):
@@ -145,7 +146,10 @@ def _events_by_class(source: dict[Row, int]) -> dict[tuple[str, str], list[tuple
 
 
 def _accepted_again(source: dict[Row, int], files: Sequence[LabelFile]) -> Iterator[Row]:
-    """A detector finds the labelled events too. A verdict yields to labels, and to an earlier file's."""
+    """Yield the accepted detections that overlap a labelled event, or one accepted in an earlier file.
+
+    A detector finds the labelled events too, and they must not count twice.
+    """
     ranks = [number if file.has_verdicts else -1 for number, file in enumerate(files)]
     for (recording, label), events in _events_by_class(source).items() if max(ranks) >= 0 else ():
         kept: list[_Span] = []
@@ -160,7 +164,7 @@ def _accepted_again(source: dict[Row, int], files: Sequence[LabelFile]) -> Itera
 
 
 def _require_one_account(source: dict[Row, int], files: Sequence[LabelFile]) -> None:
-    """Two versions of a file, or two people's labels, would count each event twice."""
+    """Refuse overlapping events of one class from two files, such as two people's labels."""
     for (recording, label), events in _events_by_class(source).items():
         reach, reaching = 0.0, 0
         for onset, offset, number in sorted(events):
@@ -175,7 +179,10 @@ def _require_one_account(source: dict[Row, int], files: Sequence[LabelFile]) -> 
 def _with_unsure(
     rows: list[Row], rejected: list[Row], files: Sequence[LabelFile], classes: list[str], notes: list[str]
 ) -> tuple[list[Row], frozenset[str]]:
-    """Replace what says where a recording is annotated, `[reviewed]` or verdicts, by where it is not."""
+    """Turn what says where a recording is annotated into `[unsure]` rows that say where it is not.
+
+    Both `[reviewed]` rows and verdicts say so. The recordings that had either are returned with the rows.
+    """
     judged = dict.fromkeys(name for file in files if file.has_verdicts for name in file.recordings())
     labelled = {name for file in files if not file.has_verdicts for name in file.recordings()}
     known: dict[str, dict[str, list[_Span]]] = {name: {} for name in judged if name not in labelled}
@@ -201,6 +208,7 @@ def _with_unsure(
 
 
 def _gaps(spans: Iterable[_Span]) -> Iterator[_Span]:
+    """Yield the stretches from 0 s to infinity that no span covers."""
     reach = 0.0
     for onset, offset in (*sorted(spans), (math.inf, math.inf)):
         if onset > reach:

@@ -18,7 +18,7 @@ VERDICTS = {
     **dict.fromkeys("no n false f 0 0.0 incorrect invalid wrong reject rejected fp neg".split(), False),  # noqa: SIM905
     **dict.fromkeys(("", "?", "na", "nan", "unsure", "maybe", "skip"), None),
 }
-# An extension and then a number: a whole row in one cell.
+# An extension followed by a number shows that a whole row has landed in one cell.
 _TIMES_WITHIN = re.compile(r"\.[a-z]\w{2,3}[;|, ]+\d", re.IGNORECASE)
 # What `mrsed detect` writes as a TSV, for Raven and for Audacity, down to the number of decimals.
 _MRSED = re.compile(
@@ -32,7 +32,7 @@ _BIRDNET_AUDACITY = re.compile(r"[\d.]+\t[\d.]+\t[^\t\n]+\t[01]\.\d{4}\s")
 
 
 def read_delimited(path: Path, text: str, recording: str) -> LabelFile:
-    """A table with no column of file names describes `recording`."""
+    """Read a table of labels. If it has no column of file names, it describes `recording`."""
     if not text.strip():
         return LabelFile(path, [(recording, None, None, "", 1.0)])
     return _Table(find_sheet(path, text), recording).read()
@@ -49,7 +49,8 @@ class _Table:
         self._full_certainty = 100 if says_percent or columns.greatest("certainty") > _BEST_RATING else 1
         self._name = cache(self._checked_name)
         self._notes: list[str] = []
-        self._seen: dict[tuple[int, str], str] = {}
+        self._seen: dict[tuple[int, str], str] = {}  # the first value of each column, by recording
+        self._first_of_sequence = ""
         self._is_sequence = self._titles.get("filename", "").startswith("begin ") or "selection" in roles
         self._has_both_names = _BIRDNET_AUDACITY.match(sheet.text) is not None
         self._is_birdnet = self._has_both_names or any(
@@ -152,7 +153,7 @@ class _Table:
         return name
 
     def _tags(self, cells: list[str], text: str) -> list[str]:
-        """Of a row with no times, or [""] if it has none."""
+        """Return the classes of a row that has no times, or [""] if it names none."""
         if "onset" in self._roles and not any(cells[1:]) and _TIMES_WITHIN.search(cells[0]):
             delimiter = self._sheet.delimiter
             raise self._sheet.error(
@@ -183,14 +184,14 @@ class _Table:
                 return within, round(within + offset - onset, 9)
             if abs(within - onset) > 0.01:
                 raise sheet.error("Raven's times run on from file to file; add its Begin Path measurement")
-        elif self._is_sequence and filename != self._seen.get((-1, "")):
-            if (-1, "") in self._seen or self._is_later_file(filename):
+        elif self._is_sequence and filename != self._first_of_sequence:
+            if self._first_of_sequence or self._is_later_file(filename):
                 raise sheet.error("Raven's times run on from file to file; add its File Offset measurement")
-            self._seen[-1, ""] = filename
+            self._first_of_sequence = filename
         return onset, offset
 
     def _is_later_file(self, filename: str) -> bool:
-        """Raven names a table after the first file of a sequence."""
+        """Tell whether a recording comes after the first of a Raven sequence, whose name the table bears."""
         stem, table = (
             normalize("NFC", each) for each in (PureWindowsPath(filename).stem, self._sheet.path.name)
         )
@@ -204,13 +205,13 @@ class _Table:
 
 
 def _are_verdicts(words: set[str]) -> bool:
-    """Among other words, an `n` is more likely someone's initial."""
+    """Tell whether a column's words look like verdicts. Among other words, `n` is likely an initial."""
     plain = {word for word in words if word[1:]} if words - VERDICTS.keys() else words
     return len(words) > 1 and any(VERDICTS.get(word) is not None for word in plain)
 
 
 @lru_cache(maxsize=1 << 14)
 def _certainty(cell: str, full: int) -> float:
-    """A word, such as "high", or an empty cell is a label like any other."""
+    """Return a certainty as a share of `full`. A word, such as "high", or an empty cell counts as 1."""
     number = cell.removesuffix("%").rstrip()
     return float(number.replace(",", ".")) / (full if number == cell else 100) if is_number(number) else 1.0

@@ -1,7 +1,7 @@
-"""Detections as text, in the formats that other tools open.
+"""Writes detections as text, in the formats that other tools open.
 
-`events` has the columns of `Events` and `confidence`, and for Raven `low_hertz` and `high_hertz`.
-`searched` has every recording in order, including those with no events.
+`events` has the columns of `Events` and `confidence`, and for Raven `low_hertz` and `high_hertz`. `searched`
+has every recording in order, including those with no events.
 """
 
 import json
@@ -35,7 +35,7 @@ class Searched(NamedTuple):
 
 
 def format_events(events: Events, searched: Mapping[str, Searched], form: str, *, header: bool = True) -> str:
-    """As tsv, audacity, raven or jams. Rows of tsv that follow others need no `header`."""
+    """Return the events as tsv, audacity, raven or jams. Rows of tsv that follow others need no `header`."""
     if form in ONE_RECORDING_SUFFIXES and len(searched) != 1:
         raise InputError(
             f"a file of {form} labels describes one recording; name an output folder for several"
@@ -55,7 +55,10 @@ def format_events(events: Events, searched: Mapping[str, Searched], form: str, *
 
 
 def recording_paths(folder: Path, filenames: list[str], form: str) -> dict[str, Path]:
-    """Each recording's own label file: `site/a.wav` gets `site/a.txt`, or `a.wav.txt` beside an `a.flac`."""
+    """Choose a label file for each recording, from whose name the recording can be found again.
+
+    `site/a.wav` gets `site/a.txt`, or `site/a.wav.txt` if there is a `site/a.flac` too.
+    """
     if outside := [name for name in filenames if name.startswith("/") or ".." in name.split("/")]:
         raise InputError(f"{outside[0]}: its labels would be written outside {folder}")
     stems = {name: PurePosixPath(name).with_suffix("") for name in filenames}

@@ -1,4 +1,4 @@
-"""Finding a table's header, or telling its columns by their cells where it has none."""
+"""Finds a table's header, or tells its columns by their cells where it has none."""
 
 import re
 from itertools import product
@@ -9,7 +9,7 @@ from mrsed.labels.columns import RENAME, ROLES, is_recording
 from mrsed.labels.label_file import NotLabelsError
 from mrsed.labels.sheet import Sheet, find_header, is_time, opening_rows, plain_name
 
-# Tables with no header, by what their cells begin with: a time (n), a recording (a) or other text (t).
+# A table with no header is known by the kinds of its cells: a time (n), a recording (a) or other text (t).
 _SPANS = {
     "nnnt$|[at]nn[atn]$": ["filename", "onset", "offset", "event_label"],
     "ann$": ["filename", "onset", "offset"],
@@ -60,10 +60,10 @@ def _headerless(path: Path, text: str) -> Sheet:
 
 
 def _may_be_numbered_classes(rows: list[list[str]]) -> bool:
-    """As in `0.52 36`, where 36 is a drum, or in `a.wav,3`."""
+    """Tell whether the second of two columns may number the classes, as in `0.52 36` or `a.wav,3`."""
     return all(len(row) == 2 and row[1].isdecimal() and not row[0].isdecimal() for row in rows)
 
 
 def _is_title(row: list[str]) -> bool:
-    """Only a lone cell of words is one, since anything else may be a faulty row."""
+    """Tell whether a row is blank or a lone cell of words. Anything else may be a faulty row of labels."""
     return not row or not (row[1:] or is_time(row[0]) or row[0][0].isdigit() or is_recording(row[0]))

@@ -40,7 +40,7 @@ class _Events(BaseModel):
 
 
 def read_jams(path: Path, text: str, recording: str) -> LabelFile:
-    """From the one annotation that holds events. Scaper's backgrounds are not events."""
+    """Read the one annotation that holds events. Scaper's backgrounds are not events."""
     try:
         annotations = _Jams.model_validate_json(text).annotations
         usable = [annotation for annotation in annotations if annotation.namespace.startswith(_NAMESPACES)]

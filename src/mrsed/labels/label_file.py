@@ -9,8 +9,8 @@ from typing import Self, TypeAlias
 
 from mrsed.errors import InputError
 
-# A recording, an onset, an offset, a class and a certainty. A timed entry with no class is an unnamed box.
-# Tuples, since a table for each of ten thousand small files would cost a minute.
+# An entry holds a recording, an onset, an offset, a class and a certainty. One with times and no class is
+# an unnamed box. Entries are tuples, since a table for each of ten thousand small files would cost a minute.
 Entry: TypeAlias = tuple[str, float | None, float | None, str, float]
 
 SAVE_AS_TABLE = (
@@ -26,23 +26,23 @@ class NotLabelsError(InputError):
 @dataclass(frozen=True)
 class LabelFile:
     path: Path
-    entries: list[Entry]  # of a file with verdicts, those accepted
+    entries: list[Entry]  # in a file with verdicts, only the accepted rows
     notes: list[str] = field(default_factory=list)
     rejected: list[Entry] = field(default_factory=list)
     has_verdicts: bool = False
     detector: str = ""  # "mrsed" or "BirdNET" if this is its output, and holds no verdicts
     certainty_column: str = ""
     names_recordings: bool = False  # false if the file describes the recording of its own name
-    unread_column: str = ""  # one that could tell recordings apart, where no column is known to
+    unread_column: str = ""  # a column that might tell recordings apart, in a table with no file names
     sites: dict[tuple[str, str], str] = field(default_factory=dict)  # by recording and title, such as `site`
-    folders: tuple[str, ...] = ()  # in which it lies, under the folder that was read
-    written: dict[str, str] = field(default_factory=dict)  # its names without those folders, by those with
+    folders: tuple[str, ...] = ()  # the way from the folder that was read down to this file
+    written: dict[str, str] = field(default_factory=dict)  # each name as written, before `folders` was added
 
     def recordings(self) -> list[str]:
         return list(dict.fromkeys(map(itemgetter(0), chain(self.entries, self.rejected))))
 
     def renamed(self, recordings: Mapping[str, str]) -> Self:
-        """With its recordings under these names, and without those that are not listed."""
+        """Return a copy whose recordings have these new names, without the recordings that are not listed."""
         if all(recordings.get(name) == name for name in self.recordings()):
             return self
 
@@ -58,7 +58,7 @@ class LabelFile:
 
 
 def require_same_sites(files: Iterable[LabelFile]) -> None:
-    """Recorders at two sites give their files the same names."""
+    """Refuse a recording that has two sites, since recorders at two sites give their files the same names."""
     stated: dict[tuple[str, str], tuple[str, Path]] = {}
     for file in files:
         for (name, title), value in file.sites.items():

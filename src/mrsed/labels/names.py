@@ -1,4 +1,4 @@
-"""Finding the recordings that a label file names."""
+"""Finds the recordings that a label file names."""
 
 import difflib
 import re
@@ -24,6 +24,7 @@ _KIND_OF_FILE = re.compile(
 
 @lru_cache(maxsize=4096)
 def _place(folder: str) -> str:
+    """Return a folder's name without the words that only say what kind of file it holds."""
     words = re.split(r"[-_ ]", unicodedata.normalize("NFC", folder))
     return "_".join(word for word in words if not _KIND_OF_FILE.fullmatch(word.lower()))
 
@@ -33,12 +34,12 @@ class _Spelling(NamedTuple):
     extension: str
 
     def is_within(self, other: "_Spelling") -> bool:
-        """Whether it is the other with folders or the extension left out."""
+        """Tell whether this is the other name with some of its folders or its extension left out."""
         rest = iter(other.parts)
         return all(part in rest for part in self.parts) and self.extension in ("", other.extension)
 
     def by_place(self) -> "_Spelling":
-        """`labels/north/a` and `north_audio/a` are both `north/a`."""
+        """Reduce the folders to places, so that `labels/north/a` and `north_audio/a` are both `north/a`."""
         return _Spelling((*filter(None, map(_place, self.parts[:-1])), self.parts[-1]), self.extension)
 
 
@@ -53,7 +54,7 @@ def _spelling(name: str) -> _Spelling:
 
 
 def placed(name: str, folders: Sequence[str]) -> str:
-    """A name in a label file within `folders`, as seen from above those."""
+    """Return a name from a label file that lies within `folders`, as it is seen from above them."""
     first, *rest = re.split(r"[/\\]", name)
     if _ABSOLUTE.match(name):
         return name
@@ -64,7 +65,10 @@ def placed(name: str, folders: Sequence[str]) -> str:
 
 
 def one_spelling(names: Iterable[str]) -> dict[str, str]:
-    """`a`, `a.wav` and `./a.WAV` are one recording, unless there is an `a.flac` too."""
+    """Map each name to one spelling of its recording.
+
+    `a`, `a.wav` and `./a.WAV` are one recording. If there is an `a.flac` too, `a` stays apart from both.
+    """
     spellings = {name: _spelling(name) for name in names}
     by_extension: dict[tuple[str, ...], dict[str, str]] = defaultdict(dict)
     for name, (parts, extension) in spellings.items():
@@ -87,7 +91,11 @@ class _Index:
                 self._ending[parts[start:]].append(name)
 
     def find(self, spelling: _Spelling) -> list[str]:
-        """Those with the same folders; or else with more of them; or else with as few less as possible."""
+        """Return the recordings that a name may mean, from the first of these groups that has any.
+
+        First come the recordings with exactly its folders, then those that have further folders above them,
+        and then those that lack its top folder, its top two, and so on.
+        """
         parts, extension = spelling
         shorter = (self._whole.get(parts[start:], []) for start in range(1, len(parts)))
         for pool in (self._whole.get(parts, []), self._ending.get(parts, []), *shorter):
@@ -96,16 +104,17 @@ class _Index:
         return []
 
     def below(self, spelling: _Spelling) -> list[str]:
-        """Those with other folders in between, as `train/weak/a.wav` is below `train/a.wav`."""
+        """Return the recordings with other folders in between, as `train/weak/a.wav` for `train/a.wav`."""
         return [
             r for r in self._ending.get(spelling.parts[-1:], []) if spelling.is_within(self._spellings[r])
         ]
 
 
 class Recordings:
-    """Known recordings. Either side may leave out the extension and folders, but no folder may differ.
+    """A set of known recordings, to which the names in label files are matched.
 
-    For messages, `among` says where they are. A name of either side that is in `aliases` is compared as that.
+    Either side may leave out the extension and folders, but no folder may differ. `among` says where the
+    recordings are, for messages. A name of either side that is in `aliases` is compared as its alias.
     """
 
     def __init__(
@@ -118,9 +127,10 @@ class Recordings:
         return _spelling(self._aliases.get(name, name))
 
     def aliases_in(self, files: Sequence[LabelFile], notes: list[str]) -> dict[str, str]:
-        """For the names in tables whose folders, such as an annotator's, do not say where recordings are.
+        """Find aliases for the names in tables whose own folder does not say where the recordings are.
 
-        They do say so if recordings lie in a folder of that name, or of that of a neighbour with labels.
+        An annotator's folder is such a one. A folder does say so if recordings lie in a folder of the same
+        name, or if that is true of a neighbouring folder of labels.
         """
         tables = [file for file in files if file.folders and file.names_recordings]
         known = {part for each in self._spellings.values() for part in each.by_place().parts[:-1] if tables}
@@ -180,7 +190,7 @@ class Recordings:
         return {name: candidates[0] for name, candidates in found.items()}
 
     def match_files(self, files: Iterable[LabelFile]) -> list[LabelFile]:
-        """The files, with their recordings spelt as they are here."""
+        """Return the files with their recordings spelt as they are here."""
         matched = []
         claims: dict[str, tuple[str, Path]] = {}
         for file in files:
@@ -201,7 +211,10 @@ class Recordings:
 
 
 def _may_share(name: str, other: str, recording: str) -> bool:
-    """Two files' names for a recording must agree in any extension, and in folders that it does not have."""
+    """Tell whether the names in two files may both mean the recording.
+
+    They must agree in any extension, and in the folders that the recording's own name lacks.
+    """
     first, second, whole = (_spelling(each).by_place() for each in (name, other, recording))
     if len({first.extension, second.extension} - {""}) > 1:
         return False

@@ -21,7 +21,7 @@ from mrsed.labels.sheet import HOW_TO_SAVE, read_columns, read_text
 from mrsed.labels.textgrid import read_textgrid
 
 LABEL_SUFFIXES = {".tsv", ".csv", ".txt", ".lab", ".ann", ".label", ".labels", ".tab", ".jams", ".textgrid"}
-# Formats that hold labels and are not read. Files of the second kind also hold much else.
+# These formats hold labels and are not read. Files with a general suffix may also hold anything else.
 _FOREIGN_SUFFIXES = {
     *(".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".numbers"),
     *(".eaf", ".mat", ".svl", ".phn", ".rttm", ".srt", ".vtt"),
@@ -41,7 +41,7 @@ _ENDING = re.compile(
 
 
 def is_label_file(path: Path) -> bool:
-    """Whether it may hold labels, even in a format that `read_label_file` refuses."""
+    """Tell whether a file may hold labels, even in a format that `read_label_file` refuses."""
     suffix = path.suffix.lower()
     if _COMPANION.fullmatch(path.name):
         return False
@@ -55,7 +55,7 @@ def is_label_file(path: Path) -> bool:
 
 
 def without_originals(paths: Sequence[Path], skipped: list[Skipped]) -> list[Path]:
-    """`a.xlsx` need not be read once it has been saved as `a.csv`. `skipped` gains it."""
+    """Drop `a.xlsx` and its like if it has been saved as `a.csv`, and add it to `skipped`."""
     saved = {path.with_suffix("") for path in paths if path.suffix.lower() in LABEL_SUFFIXES}
     originals = {p for p in paths if p.suffix.lower() in _FOREIGN_SUFFIXES and p.with_suffix("") in saved}
     skipped += [Skipped(path, "the text file of its name is read instead") for path in sorted(originals)]
@@ -63,7 +63,7 @@ def without_originals(paths: Sequence[Path], skipped: list[Skipped]) -> list[Pat
 
 
 def own_recording(path: Path) -> str:
-    """The recording that a label file describes when it has no column of file names."""
+    """Return the recording that a label file describes when it has no column of file names."""
     return path.name[: ending.start()] if (ending := _ENDING.search(path.name)) else path.stem
 
 
@@ -90,7 +90,10 @@ def read_label_file(path: Path, root: Path | None = None) -> LabelFile:
 
 
 def read_label_files(path: Path, notes: list[str]) -> list[LabelFile]:
-    """A file, or all under a folder, with one spelling for each recording. `notes` gains what is skipped."""
+    """Read a file, or all the files under a folder, with one spelling for each recording.
+
+    Whatever is skipped is added to `notes`.
+    """
     files = _read_folder(path, notes) if path.is_dir() else [read_label_file(path)]
     spelt = one_spelling(name for file in files for name in file.recordings())
     return [file.renamed(spelt) for file in files]
@@ -113,12 +116,12 @@ def _read_folder(folder: Path, notes: list[str]) -> list[LabelFile]:
 
 
 def read_user_labels(path: Path) -> Labels:
-    """The table alone, of a file or a folder. Rows keep their order, overlaps and times."""
+    """Read a file or a folder as one table, without the notes. Rows keep their order, overlaps and times."""
     return combine(read_label_files(path, [])).labels
 
 
 def read_durations(path: Path) -> dict[str, float]:
-    """Each recording's seconds, from a table with the columns filename and duration."""
+    """Read each recording's seconds from a table with the columns filename and duration."""
     sheet, rows = read_columns(path, {role: ROLES[role] for role in ("filename", "duration")})
     durations: dict[str, float] = {}
     for cell, length in rows:

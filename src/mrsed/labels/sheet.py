@@ -51,7 +51,7 @@ def is_time(cell: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def plain_name(cell: str) -> str:
-    """A column's name without case, punctuation or the unit: `Begin Time (s)` is `begin time`."""
+    """Strip a column's name of case, punctuation and the unit, so `Begin Time (s)` is `begin time`."""
     return _UNIT.sub("", " ".join(re.findall(r"[^\W_]+", _CAMEL.sub(" ", cell).lower())))
 
 
@@ -63,7 +63,7 @@ def _cells(row: Sequence[str]) -> list[str]:
 
 
 def opening_rows(text: str) -> list[tuple[int, str, list[str]]]:
-    """The first lines, numbered, as each delimiter that they hold would split them."""
+    """Split the first lines by each delimiter that they hold. Each row is (line, delimiter, cells)."""
     lines = io.StringIO(text[: csv.field_size_limit()], newline="").readlines()[:_OPENING_LINES]
     delimiters = [each for each in DELIMITERS if each == "\t" or any(each in line for line in lines)]
     return [
@@ -87,7 +87,7 @@ class Sheet:
         return InputError(f"{self.path}, line {self.line}: {cause}")
 
     def column(self, names: Sequence[str]) -> int | None:
-        """The column with the first of these names, or else the only one with any of the others."""
+        """Find the column with the first of these names, or else the only one with any of the others."""
         plain = [plain_name(cell) for cell in self.header]
         wanted = names[:1] if names[0] in plain else names
         found = [index for index, name in enumerate(plain) if name in wanted]
@@ -97,7 +97,7 @@ class Sheet:
         return found[0] if found else None
 
     def rows(self) -> Iterator[list[str]]:
-        """Those below `line`, as wide as the header, less blank rows, comments and repeated headers."""
+        """Yield the rows below `line`, as wide as the header. Skip blanks, comments and repeated headers."""
         file, skipped, width = io.StringIO(self.text, newline=""), self.line, len(self.header)
         for _ in range(skipped):
             file.readline()
@@ -126,7 +126,10 @@ class Sheet:
             raise self.error(f"has a stray quotation mark or an overlong cell ({error})") from error
 
     def seconds(self, cell: str, name: str) -> float:
-        """From seconds, m:ss or h:mm:ss. A file that has both decimal marks may mean thousands by one."""
+        """Read a time in seconds, m:ss or h:mm:ss.
+
+        A file that has both decimal marks is refused, since one of them may mark thousands.
+        """
         if cell.replace(".", "", 1).isdecimal() or is_number(cell):  # the first test is only quicker
             seconds = float(cell.replace(",", "."))
         elif clock := _CLOCK.fullmatch(cell):
@@ -147,7 +150,7 @@ class Sheet:
 
 
 def read_columns(path: Path, roles: Mapping[str, Sequence[str]]) -> tuple[Sheet, Iterator[list[str]]]:
-    """The sheet, for its errors, and the cells of these columns in each row."""
+    """Return the sheet, which words any errors, and the cells of these columns in each of its rows."""
     sheet = find_header(path, read_text(path), roles)
     found = [i for names in roles.values() if sheet and (i := sheet.column(names)) is not None]
     if sheet is None or len(found) < len(roles):

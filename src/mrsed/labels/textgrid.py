@@ -7,12 +7,12 @@ from mrsed.errors import InputError, some
 from mrsed.labels.label_file import Entry, LabelFile
 from mrsed.labels.sheet import MAX_SECONDS
 
-# A text, a comment, a free-standing number, or any other word, such as `xmin` or `[1]:`.
+# A token is a text, a comment, a free-standing number, or any other word, such as `xmin` or `[1]:`.
 _TOKEN = re.compile(r'("(?:[^"]++|"")*+")|!.*|(-?\d[\d.]*+(?:[eE][-+]?\d+)?)(?!\S)|[^\s"=]+')
 
 
 def read_textgrid(path: Path, text: str, recording: str) -> LabelFile:
-    """The intervals and points of every tier. An interval with no text is a gap between events."""
+    """Read the intervals and points of every tier. An interval with no text is a gap between events."""
     tokens = (token for token in _TOKEN.finditer(text) if token.lastindex)
 
     def fault(token: re.Match[str], cause: str) -> InputError:

@@ -21,7 +21,7 @@ from mrsed.metrics.settings import EXACT_DECIMALS, MAX_FALSE_POSITIVE_RATIO, SEG
 
 @dataclass(frozen=True)
 class PartialAucs:
-    """Of the classes that have both positive and negative segments."""
+    """The partial AUC of each class that has both positive and negative segments, and their mean."""
 
     by_class: dict[str, float]
     mean: float | None
@@ -41,13 +41,13 @@ def _partial_auc(scores: Floats, is_positive: npt.NDArray[np.bool_]) -> float:
 
 
 def partial_aucs(reference: Labels, scores: TimedScores, durations: Mapping[str, float]) -> PartialAucs:
-    """A segment counts if an event or an annotated span touches it."""
+    """Score the segments that an event or an annotated span touches."""
     truth = Truth(reference, {name: durations[name] for name in scores.filenames})
     counts = np.ceil(_segments(truth.durations)).astype(np.int64)
     before, total = np.cumsum(counts) - counts, counts.sum()
 
     def touched(spans: Intervals) -> tuple[Indices, Indices]:
-        """Pairs of a span and a segment."""
+        """Return every pair of a span and a segment that it touches."""
         first, stop = (
             before[spans.group] + each.astype(np.int64).clip(0, counts[spans.group])
             for each in (np.floor(_segments(spans.start)), np.ceil(_segments(spans.end)))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -22,6 +22,14 @@ from mrsed.metrics.timing import MAX_SEQUENCE, EdgeErrors, edge_errors, edit_dis
 from mrsed.metrics.unannotated import Unannotated, annotated_only
 
 
+class Shares(NamedTuple):
+    """A precision or a recall, which is 0 where it is undefined."""
+
+    by_class: dict[str, float]
+    macro: float
+    micro: float
+
+
 @dataclass(frozen=True)
 class EventEvaluation:
     collar: float
@@ -36,20 +44,25 @@ class EventEvaluation:
     def total(self, count: str) -> int:
         return sum(counts[count] for counts in self.event.counts.values())
 
-    def matched_share(self, count: str) -> tuple[dict[str, float], float, float]:
-        """Precision of "Nsys" and recall of "Nref": by class, macro and micro; 0 where undefined."""
+    def _matched_share(self, count: str) -> Shares:
         counts = self.event.counts
         shares = {name: each["Ntp"] / max(each[count], 1) for name, each in counts.items()}
         macro = float(np.mean([shares[name] for name in counts if counts[name]["Nref"]]))
-        return shares, macro, self.total("Ntp") / max(self.total(count), 1)
+        return Shares(shares, macro, self.total("Ntp") / max(self.total(count), 1))
+
+    @property
+    def precision(self) -> Shares:
+        return self._matched_share("Nsys")
+
+    @property
+    def recall(self) -> Shares:
+        return self._matched_share("Nref")
 
     @property
     def edit_rate(self) -> float | None:
         return None if self.edit_distance is None else self.edit_distance / self.total("Nref")
 
     def summary(self) -> dict[str, Any]:
-        _, macro_precision, micro_precision = self.matched_share("Nsys")
-        _, macro_recall, micro_recall = self.matched_share("Nref")
         return {
             "event_f1_macro": self.event.macro_f1,
             "event_f1_micro": self.event.micro_f1,
@@ -57,10 +70,10 @@ class EventEvaluation:
             "segment_f1_micro": self.segment.micro_f1,
             "event_counts": self.event.counts,
             "intersection_f1_macro": self.intersection.macro_f1,
-            "event_precision_macro": macro_precision,
-            "event_precision_micro": micro_precision,
-            "event_recall_macro": macro_recall,
-            "event_recall_micro": micro_recall,
+            "event_precision_macro": self.precision.macro,
+            "event_precision_micro": self.precision.micro,
+            "event_recall_macro": self.recall.macro,
+            "event_recall_micro": self.recall.micro,
             "collar": self.collar,
             "offset_fraction": self.offset_fraction,
             **asdict(self.edges),
@@ -73,7 +86,7 @@ class EventEvaluation:
 def evaluate_events(
     reference: Reference, estimate: Events, collar: float, offset_fraction: float
 ) -> EventEvaluation:
-    """Of an estimate that `reference` has read. Its notes gain what was left out."""
+    """Score an estimate that `reference` has read, and add what was left out to the reference's notes."""
     truth, found = annotated_only(reference.labels, estimate)
     pieces = annotated_only(reference.labels, estimate, cut=True)
     if not (known := set(truth["event_label"][truth["onset"].notna()].unique())):
@@ -117,19 +130,19 @@ def evaluate_events(
 
 
 def _lasting(events: Events) -> Events:
-    """An instant on the border of two segments belongs to the later one; sed_eval would give it neither."""
+    """Give each instant a tiny length, or sed_eval would put one on a segment's border in no segment."""
     return events.assign(offset=np.maximum(events["offset"], events["onset"] + 1e-9))
 
 
 def evaluate_points(reference: Reference, points: Sequence[Events]) -> dict[str, float]:
-    """Thresholded PSDS, of operating points that `reference` has read."""
+    """Return the thresholded PSDS of operating points that `reference` has read."""
     return {
         name: psds.value for name, psds in psds_scores(reference.labels, points, reference.durations).items()
     }
 
 
 def evaluate_scores(reference: Reference, folder: Path) -> tuple[dict[str, float], float | None]:
-    """Exact PSDS, and mpAUC, of a folder of frame scores."""
+    """Return the exact PSDS and the mpAUC of a folder of frame scores."""
     scores, notes = read_score_folder(folder, reference.labels, str(reference.path))
     reference.notes += notes
     psds = exact_psds(reference.labels, scores, reference.durations)
@@ -138,7 +151,10 @@ def evaluate_scores(reference: Reference, folder: Path) -> tuple[dict[str, float
 
 
 def operating_points(folder: Path) -> list[Path]:
-    """A label file for each, or a folder of them. An archive may have left one folder round them all."""
+    """List the label file, or the folder of label files, of each operating point.
+
+    A lone folder, such as an archive leaves round them all, is looked into.
+    """
     if not folder.is_dir():
         raise InputError(f"{folder}: is not a folder; --operating-points takes one, with a file a threshold")
     entries = sorted(path for path in folder.iterdir() if is_visible(path.name))

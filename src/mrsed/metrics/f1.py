@@ -34,7 +34,7 @@ _Sides: TypeAlias = tuple[list[dict[str, Any]], list[dict[str, Any]]]  # referen
 
 @dataclass(frozen=True)
 class ClassScores:
-    """From 0 to 1, and 0 where undefined. The macro mean is over the classes that the reference has."""
+    """Scores from 0 to 1, and 0 where undefined. The macro mean is over the reference's classes."""
 
     f1: dict[str, float]
     recall: dict[str, float]
@@ -50,7 +50,7 @@ def event_scores(
     collar: float = COLLAR_SECONDS,
     offset_fraction: float = OFFSET_FRACTION,
 ) -> ClassScores:
-    """Events of other classes are left out. A detection in a recording with no reference events is false."""
+    """Score the events of these classes. A detection in a recording with no reference events is false."""
     truth, found = _indexed(reference, estimate, classes)
     both, is_estimate = _joined(truth, found)
     # Events can match only within a run of close onsets.
@@ -82,7 +82,7 @@ def event_scores(
 
 
 def segment_scores(reference: Labels, estimate: Events, classes: Sequence[str]) -> ClassScores:
-    """As `event_scores`, counting segments of each recording in place of events."""
+    """Score as `event_scores` does, but count the segments of each recording in place of events."""
     both, is_estimate = _joined(*_indexed(reference, estimate, classes))
     first, stop = np.floor(both.onset / SEGMENT_SECONDS), np.ceil(both.offset / SEGMENT_SECONDS)
     # F1 ignores segments where both sides are silent, so each class's active ones are laid end to end.
@@ -103,7 +103,7 @@ def segment_scores(reference: Labels, estimate: Events, classes: Sequence[str]) 
 
 
 def _sed_eval() -> ModuleType:
-    """Imported late since that is slow, and without its warning about pkg_resources."""
+    """Import sed_eval only when needed, since that is slow, and hide its warning about pkg_resources."""
     with warnings.catch_warnings(action="ignore"):
         return import_module("sed_eval.sound_event")
 
@@ -114,7 +114,7 @@ def _indexed(reference: Labels, estimate: Events, classes: Sequence[str]) -> lis
 
 
 def _joined(truth: IndexedEvents, found: IndexedEvents) -> tuple[IndexedEvents, Indices]:
-    """Both in turn, and 1 for each event that is an estimate."""
+    """Return both sides' events in turn, and an array that is 1 for each estimate and 0 for the others."""
     columns = {name: np.concatenate([values, vars(found)[name]]) for name, values in vars(truth).items()}
     return IndexedEvents(**columns), np.repeat([0, 1], [len(truth.onset), len(found.onset)])
 
@@ -122,7 +122,7 @@ def _joined(truth: IndexedEvents, found: IndexedEvents) -> tuple[IndexedEvents, 
 def _calls(
     label: Indices, call: Indices, piece: Indices, onset: Floats, offset: Floats, is_estimate: Indices
 ) -> Iterator[tuple[int, _Sides]]:
-    """The events of each call, after their class's number."""
+    """Group the events into calls of sed_eval. Each call comes with the number of its class."""
     calls: dict[tuple[int, int], _Sides] = {}
     columns = (label, call, piece.astype(str), onset, offset, is_estimate)
     for number, turn, name, start, end, side in zip(*(column.tolist() for column in columns), strict=True):

@@ -55,10 +55,11 @@ class _Cover:
         self._before = np.append(0, np.cumsum(self.lengths))
 
     def meet(self, found: Intervals) -> tuple[Indices, Indices, Floats, Floats]:
-        """The detections that meet an event, and for each of them three things.
+        """Find the detections that meet an event.
 
-        They are the first and the last event that it meets; the seconds that it shares with each, where an
-        only event counts once; and the share of it that is covered. The events between lie wholly inside it.
+        Returns their positions; the first and the last event that each meets, as two rows; the seconds that
+        it shares with those two, where an only event counts once; and the share of it that events cover. Any
+        events between the first and the last lie wholly inside the detection.
         """
         rows = np.flatnonzero(self.counts[found.group])
         group, start, end = found.group[rows], found.start[rows], found.end[rows]
@@ -74,7 +75,7 @@ class _Cover:
 
 
 class Truth:
-    """A reference, by the classes that it has. `durations` holds the seconds of every scored recording."""
+    """A reference, split into the classes that it has. `durations` gives each scored recording's seconds."""
 
     def __init__(self, reference: Labels, durations: Mapping[str, float], *, exact: bool = False) -> None:
         """Published figures of the two kinds follow different conventions, and each is kept.
@@ -103,7 +104,7 @@ class Truth:
         return IndexedEvents.from_table(events, self.filenames, classes)
 
     def annotated(self, label: int) -> Intervals:
-        """The spans of the recordings in which that class is annotated."""
+        """Return the spans of the recordings in which that class is annotated."""
         count = len(self.durations)
         whole = IndexedEvents(np.arange(count), np.full(count, label), np.zeros(count), self.durations)
         spans = self.unannotated.cut(whole)

@@ -14,12 +14,12 @@ MAX_PAIRS = 20_000_000
 
 
 def timeline(group: Indices, time: Floats) -> npt.NDArray[np.complex128]:
-    """Keys that sort by group and then by time, as complex numbers do, with no rounding of either."""
+    """Return keys that sort by group and then by time, as complex numbers do, without rounding either."""
     return group + 1j * time
 
 
 def pairs_in_ranges(first: Indices, stop: Indices) -> tuple[Indices, Indices]:
-    """Every (i, j) with first[i] <= j < stop[i]."""
+    """Return every pair (i, j) with first[i] <= j < stop[i], as two arrays."""
     sizes = np.maximum(stop - first, 0)
     if sizes.sum() > MAX_PAIRS:
         raise InputError(
@@ -54,12 +54,15 @@ class Intervals(NamedTuple):
         return Intervals(self.group[rows], self.start[rows], self.end[rows])
 
     def merged(self) -> "Intervals":
-        """Without overlaps, in the order of group and time."""
+        """Join the intervals that overlap, and sort them by group and time."""
         run, start, end = overlapping_runs(*self)
         return Intervals(self.group[np.unique(run, return_index=True)[1]], start, end)
 
     def without(self, holes: "Intervals") -> tuple[Indices, Floats, Floats]:
-        """The pieces outside their group's holes: each one's interval by position, its start and its end."""
+        """Cut each group's holes out of its intervals.
+
+        Returns the position of the interval that each piece came from, and the pieces' starts and ends.
+        """
         holes = holes.merged()
         first = timeline(holes.group, holes.end).searchsorted(timeline(self.group, self.start), "right")
         stop = timeline(holes.group, holes.start).searchsorted(timeline(self.group, self.end))

@@ -38,7 +38,7 @@ class Judge:
         return match_events(self._truth, estimate, self._recordings, *self._terms)
 
     def verdicts(self, found: IndexedEvents) -> tuple[npt.NDArray[np.int64], npt.NDArray[np.bool_]]:
-        """The positions of the events that can be judged, and whether each is right."""
+        """Return the positions of the events that can be judged, and whether each of them is right."""
         partners = match_partners(
             self._truth, self._comparable(self._unannotated.scored(found)), *self._terms
         )

@@ -14,27 +14,20 @@ from mrsed.metrics.settings import COLLAR_SECONDS, OFFSET_FRACTION
 ROUNDING_SECONDS = 1e-6
 
 
-def _ratio(numerator: Indices, denominator: Indices) -> Floats:
-    return numerator / np.maximum(denominator, 1)
-
-
 @dataclass(frozen=True)
 class Counts:
-    """Numbers of events, each (recordings, classes)."""
+    """Numbers of events, in arrays of the shape (recordings, classes)."""
 
     reference: Indices
     estimated: Indices
     matched: Indices
 
     def f1(self) -> Floats:
-        """Of each class over all recordings; 0 where undefined."""
-        return _ratio(2 * self.matched.sum(0), self.reference.sum(0) + self.estimated.sum(0))
-
-    def recall(self) -> Floats:
-        return _ratio(self.matched.sum(0), self.reference.sum(0))
+        """Return each class's F1 over all recordings, or 0 where it is undefined."""
+        return 2 * self.matched.sum(0) / np.maximum(self.reference.sum(0) + self.estimated.sum(0), 1)
 
     def macro_f1(self) -> float:
-        """The mean over the classes that the reference has; 0 if it has none."""
+        """Return the mean F1 of the classes that the reference has, or 0 if it has none."""
         present = self.reference.any(0)
         return float(self.f1()[present].mean()) if present.any() else 0.0
 
@@ -42,7 +35,7 @@ class Counts:
 def match_partners(
     reference: IndexedEvents, estimate: IndexedEvents, classes: int, collar: float, offset_fraction: float
 ) -> Indices:
-    """For each reference event, its estimate's position in a largest matching, or -1."""
+    """Return the position of each reference event's estimate in a largest matching, or -1 if it has none."""
     reach = collar + ROUNDING_SECONDS
     starts = timeline(estimate.recording * classes + estimate.label, estimate.onset)
     order = np.argsort(starts, kind="stable")
@@ -54,7 +47,7 @@ def match_partners(
     )
     columns = order[nearby]
 
-    # The same operations as sed_eval's, so that events on a collar's edge fall the same way.
+    # These are sed_eval's very operations, so that events on a collar's edge fall the same way.
     offset_collar = np.maximum(collar, offset_fraction * (reference.offset - reference.onset))
     hit = np.abs(reference.onset[rows] - estimate.onset[columns]) <= collar
     hit &= np.abs(reference.offset[rows] - estimate.offset[columns]) <= offset_collar[rows]

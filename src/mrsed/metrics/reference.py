@@ -1,4 +1,4 @@
-"""A user's reference labels, and the other files of an evaluation in its terms."""
+"""Reads a user's reference labels, and matches the other files of an evaluation to its names."""
 
 import re
 from collections import defaultdict
@@ -50,7 +50,11 @@ class Reference:
         return sorted(self.events["event_label"].unique())
 
     def read_estimates(self, paths: Sequence[Path]) -> list[Events]:
-        """Both sides are left with only what both can say: no classes, or no offsets, if either has none."""
+        """Read each estimate, and reduce it and the reference to what both can say.
+
+        If either side has no classes, both lose theirs. A class that has no lengths in the reference is
+        scored by its onsets.
+        """
         estimates = []
         classes = {name.removeprefix(UNSURE).strip() for name in self.labels["event_label"].unique()} - {""}
         new_classes: set[str] = set()
@@ -112,12 +116,12 @@ class Reference:
         if not any(file.folders for file in files):
             named = Recordings(name for file in files for name in file.recordings())
             aliases = named.aliases_in(self._files, self.notes)
-        elif not any(file.folders for file in self._files):  # or the folders of the two sides are rivals
+        elif not any(file.folders for file in self._files):  # if both sides have folders, they must agree
             aliases = Recordings(self.recordings).aliases_in(files, self.notes)
         return Recordings(self.recordings, str(self.path), aliases).match_files(files)
 
     def _check_unnamed(self, estimate: list[LabelFile], path: Path) -> None:
-        """A recording that only the reference names may be a misspelling, or come from a copied file."""
+        """Note the recordings that only the reference names, and refuse one that comes from a copied file."""
         named = {name for file in estimate for name in file.recordings()}
         unnamed = dict.fromkeys(name for name in self.events["filename"].unique() if name not in named)
         if self.durations or not unnamed:
@@ -126,7 +130,7 @@ class Reference:
         sources: dict[tuple[float | None, float | None, str], list[tuple[str, Path]]] = defaultdict(list)
         for file in self._files if len(self._files) > 1 else ():
             for name, onset, offset, label, _ in file.entries:
-                if onset:  # whole clips of one length have the same times by right
+                if onset:  # events that fill whole clips have the same times without being copies
                     sources[onset, offset, label].append((name, file.path))
         for each in sources.values():
             for (copy, copied), (name, original) in permutations(each[:_MOST_COPIES], 2):

@@ -22,7 +22,7 @@ from mrsed.metrics.intervals import Floats, Intervals
 from mrsed.metrics.settings import EXACT_DECIMALS
 
 _TIMES = ["onset", "offset"]
-_SEAM_SECONDS = 1e-4  # by which rounding may part one frame's offset from the next one's onset
+_SEAM_SECONDS = 1e-4  # rounding may leave this much between one frame's offset and the next one's onset
 
 
 def _edges(scores: Scores, index: int) -> Floats:
@@ -51,6 +51,7 @@ class TimedScores:
 
     @classmethod
     def of(cls, scores: Scores) -> Self:
+        """Give the frames of evenly spaced scores their times."""
         edges = [_edges(scores, index) for index in range(len(scores.filenames))]
         return cls.between(edges, scores.values.astype(float), scores.classes, scores.filenames)
 
@@ -59,15 +60,14 @@ class TimedScores:
 
 
 def score_file(folder: Path, recording: str) -> Path:
-    """Always within the folder."""
+    """Return the path of a recording's table, which lies within the folder whatever the recording's name."""
     name = PurePath(recording)
-    return folder.joinpath(*(part for part in name.parts if part not in (name.anchor, ".."))).with_suffix(
-        ".tsv"
-    )
+    parts = (part for part in name.parts if part not in (name.anchor, ".."))
+    return folder.joinpath(*parts).with_suffix(".tsv")
 
 
 def write_score_file(path: Path, scores: Scores, index: int = 0) -> None:
-    """Nine digits tell any two of our scores apart."""
+    """Write one recording's table, with the nine digits that tell any two float32 scores apart."""
     edges, line = _edges(scores, index), "%.6f\t%.6f" + "\t%.9g" * len(scores.classes) + "\n"
     rows = np.column_stack([edges[:-1], edges[1:], scores.of_recording(index)]).tolist()
     header = format_tsv(pd.DataFrame(columns=[*_TIMES, *scores.classes], dtype=float))
@@ -75,7 +75,7 @@ def write_score_file(path: Path, scores: Scores, index: int = 0) -> None:
 
 
 def _sheet(path: Path) -> tuple[Sheet, int]:
-    """And the column of the onsets. pandas and R may have numbered the rows in a nameless one before it."""
+    """Return the table and the column of its onsets, before which pandas or R may have numbered the rows."""
     text = read_text(path)
     for line, delimiter, cells in opening_rows(text):
         first = int(cells[:1] == [""])
@@ -95,7 +95,7 @@ def _numbers(sheet: Sheet, cells: Sequence[str]) -> list[float]:
 
 
 def _read_score_file(path: Path, classes: Sequence[str], notes: list[str]) -> tuple[Floats, Floats]:
-    """The frames' edges, and the scores of those classes."""
+    """Return the frames' edges, and the scores of those classes."""
     sheet, first = _sheet(path)
     names = list(map(unescape, sheet.header[first + 2 :]))
     names = list(map(class_spellings(names, notes, classes).__getitem__, names))
@@ -128,9 +128,9 @@ def _read_score_file(path: Path, classes: Sequence[str], notes: list[str]) -> tu
 
 
 def read_score_folder(folder: Path, reference: Labels, among: str) -> tuple[TimedScores, list[str]]:
-    """The scores of the reference's recordings and classes, by its names, and notes on what was left out.
+    """Read the scores of the reference's recordings and classes, and note what was left out.
 
-    For messages, `among` says where the reference is.
+    The scores take the reference's spellings. `among` says where the reference is, for messages.
     """
     if not folder.is_dir():
         raise InputError(

@@ -25,7 +25,7 @@ LEAST_CERTAINTY = 0.5
 
 
 def hardened(labels: Labels) -> Labels:
-    """Soft labels as events: the rows that are certain enough, joined where they touch or overlap."""
+    """Turn soft labels into events. Rows that are certain enough are joined where they touch or overlap."""
     if "certainty" not in labels:
         return labels
     is_soft = labels["certainty"].notna() & ~labels["event_label"].str.startswith(UNSURE)
@@ -42,12 +42,12 @@ def hardened(labels: Labels) -> Labels:
 
 
 def scored_events(labels: Labels) -> Events:
-    """The timed events, less those that lie mostly in unannotated spans."""
+    """Return the timed events, without those that lie mostly in unannotated spans."""
     return timed_events(annotated_only(labels, labels[:0])[0])
 
 
 def read_reference(labels: Path, clips: Path) -> Labels:
-    """Without the clips whose audio is missing, whose events would count as missed.
+    """Read the labels of the clips at hand. The events of a missing clip would count as missed.
 
     Stranger and bare scenes have figures of their own, so here they count as not annotated.
     """

@@ -36,7 +36,7 @@ PSDS_SETTINGS = {
     "psds1": PsdsSetting(Criteria(0.7, 0.7), alpha_ct=0, alpha_st=1),
     "psds2": PsdsSetting(Criteria(0.1, 0.1), alpha_ct=0.5, alpha_st=1),
 }
-# As keywords of sed_eval's two classes.
+# These are the keywords of sed_eval's two evaluators.
 EVENT_PARAMETERS = {
     "t_collar": COLLAR_SECONDS,
     "percentage_of_length": OFFSET_FRACTION,
@@ -46,7 +46,7 @@ SEGMENT_PARAMETERS = {"time_resolution": SEGMENT_SECONDS}
 
 
 def evaluator_settings() -> dict[str, Any]:
-    """What computes each figure, and with which parameters, for results to record."""
+    """Say what computes each figure, and with which parameters, for results to record."""
     return {
         "sed_eval": {
             "computes": "F1 and recall, except in the tables of differences",

@@ -17,7 +17,11 @@ _NEIGHBOURS = 4  # on each side
 
 @dataclass(frozen=True)
 class EdgeErrors:
-    """In seconds, or None with no pairs. A bias is the median of detected minus true; an error, its size."""
+    """Errors of timing in seconds, which are None if no events were paired.
+
+    A bias is the median of the detected time minus the true time. An error is the median size of that
+    difference.
+    """
 
     edge_pairs: int
     onset_bias: float | None = None
@@ -27,9 +31,10 @@ class EdgeErrors:
 
 
 def edge_errors(reference: IndexedEvents, estimate: IndexedEvents, classes: int, collar: float) -> EdgeErrors:
-    """Of events that are each other's nearest in their class, and that overlap or begin within the collar.
+    """Measure the edges of events that are each other's nearest in their class.
 
-    Event F1's pairs would not do, since they hide every error that is larger than the collar.
+    The two must also overlap, or begin within the collar. Event F1's pairs would not do, since they hide
+    every error that is larger than the collar.
     """
     if not (len(reference.onset) and len(estimate.onset)):
         return EdgeErrors(0)
@@ -56,7 +61,11 @@ def _in_order(events: IndexedEvents, classes: int) -> Intervals:
 
 
 def _neighbours(events: Intervals, others: Intervals, reach: int) -> tuple[Indices, Floats]:
-    """The `others` that start just before and after each event, and how much later; inf in another group."""
+    """Find the `reach` others that start before each event, and as many that start after it.
+
+    Returns their positions and how much later than the event each starts, which is infinite for one of
+    another group.
+    """
     after = timeline(others.group, others.start).searchsorted(timeline(events.group, events.start))
     places = after[:, None] + np.arange(-reach, reach)
     index = places.clip(0, len(others.group) - 1)
@@ -71,7 +80,10 @@ def _nearest(events: Intervals, others: Intervals) -> Indices:
 
 
 def _usual_lag(truth: Intervals, found: Intervals) -> float:
-    """In a quick series a late detection is nearest to the next event, so pairing first allows for this."""
+    """Return the commonest lag of the detections behind the events near them.
+
+    In a quick series a late detection is nearest to the next event, so pairing first takes this lag away.
+    """
     lags = _neighbours(truth, found, _NEIGHBOURS)[1]
     lags = np.sort(lags[np.abs(lags) <= _LONGEST_LAG])
     if not len(lags):
@@ -83,10 +95,10 @@ def _usual_lag(truth: Intervals, found: Intervals) -> float:
 def frame_error(
     reference: IndexedEvents, estimate: IndexedEvents, classes: int, scored: Intervals
 ) -> float | None:
-    """The share of frames whose classes differ. `scored` has the spans of each recording that count."""
+    """Return the share of frames whose classes differ, within each recording's `scored` spans."""
 
     def frames(group: Indices, start: Floats, end: Floats) -> Intervals:
-        """Those whose middles the interval holds."""
+        """Return the runs of frames whose middles lie in the intervals."""
         first, stop = (np.ceil(np.round(times / FRAME_SECONDS - 0.5, 6)) for times in (start, end))
         return Intervals(group, first, stop).merged()
 
@@ -103,7 +115,10 @@ def frame_error(
 
 
 def edit_distance(reference: IndexedEvents, estimate: IndexedEvents, recordings: int) -> int | None:
-    """Between each recording's sequences of classes, summed. None if one is longer than `MAX_SEQUENCE`."""
+    """Sum, over the recordings, the edit distance between the two sequences of classes.
+
+    Returns None if a sequence is longer than `MAX_SEQUENCE`.
+    """
 
     def sequences(events: IndexedEvents) -> list[Indices]:
         order = np.lexsort((events.label, events.onset, events.recording))

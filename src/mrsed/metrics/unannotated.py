@@ -13,7 +13,7 @@ _FOREVER = 1e9  # seconds; `timeline` takes no infinity
 
 
 class Unannotated:
-    """The spans of a reference, for events that are indexed by the same `filenames` and `classes`."""
+    """A reference's unannotated spans. Events must be indexed by the same `filenames` and `classes`."""
 
     def __init__(self, reference: Labels, filenames: Sequence[str], classes: Sequence[str]) -> None:
         _, spans = split_unsure(reference)
@@ -39,7 +39,7 @@ class Unannotated:
         return rows[pieces], start, end
 
     def is_scored(self, events: IndexedEvents) -> npt.NDArray[np.bool_]:
-        """Whether more than half of each event is annotated."""
+        """Tell for each event whether more than half of it is annotated."""
         rows, start, end = self._pieces(events)
         count, length = len(events.onset), events.offset - events.onset
         return np.where(
@@ -47,22 +47,23 @@ class Unannotated:
         )
 
     def scored(self, events: IndexedEvents) -> IndexedEvents:
-        """For event scores. Pass the reference's events through it too."""
+        """Keep the events that are mostly annotated. Pass the reference's own events through this too."""
         if not self:
             return events
         kept = self.is_scored(events)
         return IndexedEvents(**{name: values[kept] for name, values in vars(events).items()})
 
     def cut(self, events: IndexedEvents) -> IndexedEvents:
-        """The annotated pieces of the events, for scores of segments and frames."""
+        """Return the annotated pieces of the events, for scores of segments and frames."""
         rows, start, end = self._pieces(events)
         return IndexedEvents(events.recording[rows], events.label[rows], start, end)
 
 
 def annotated_only(reference: Labels, estimate: Events, *, cut: bool = False) -> tuple[Labels, Events]:
-    """Both tables without `[unsure]` rows, and without the events that lie mostly in the reference's.
+    """Return both tables without the events that lie mostly in the reference's `[unsure]` spans.
 
-    With `cut`, events keep their annotated pieces instead, and only the usual four columns.
+    The `[unsure]` rows go too. With `cut`, every event keeps its annotated pieces instead, and only the usual
+    four columns.
     """
     ordinary, spans = split_unsure(reference)
     if spans.empty:

@@ -11,14 +11,14 @@ _TOUCHING = 1e-7  # seconds
 
 
 def overlap_subsets(labels: Labels) -> dict[str, Events]:
-    """All events; those that meet no other class; those that other classes cover from start to end."""
+    """Return all the events, those that meet no other class, and those that other classes cover wholly."""
     events = scored_events(labels)
     recording = pd.factorize(events["filename"])[0]
     onset, offset = events["onset"].to_numpy(), events["offset"].to_numpy()
     meets, covered = np.zeros((2, len(events)), bool)
     for own in events.groupby("event_label").indices.values():
         others = np.delete(np.arange(len(events)), own)
-        # Lengthened a little, so that events which only touch form one stretch.
+        # The events are lengthened a little, so that those which only touch form one stretch.
         run, start, end = overlapping_runs(recording[others], onset[others], offset[others] + _TOUCHING)
         run_recording = recording[others][np.unique(run, return_index=True)[1]]
         starts, ends = timeline(run_recording, start), timeline(run_recording, end)

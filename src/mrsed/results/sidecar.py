@@ -39,7 +39,7 @@ class Sidecar(Settings):
 
 
 def corpus_heading(corpus: About) -> str:
-    """Nobody should take another corpus's scores for DESED's."""
+    """Return the corpus's title, marked so that nobody takes another corpus's scores for DESED's."""
     said = corpus.is_desed or "not DESED" in corpus.title
     return corpus.title if said else f"{corpus.title} (not DESED)"
 

@@ -43,26 +43,26 @@ class Sources:
         return read_json(self.files["classes"][0])
 
     def paths(self, kind: str, part: str | None = None) -> Sequence[Path]:
-        """Of the subject's split, unless another split or a resolution is named."""
+        """Return the files of a kind for the subject's split, or for another split or a resolution."""
         return self.files[f"{kind}_{part or self.subject.split}"]
 
     def clips(self, split: str | None = None) -> Clips:
         return read_clips(self.paths("clips", split)[0])
 
     def labels(self, split: str | None = None) -> Labels:
-        """Of every clip, at hand or not."""
+        """Return the labels of every clip, whether or not its audio is at hand."""
         return hardened(read_labels(self.paths("labels", split)[0]))
 
     def events(self) -> Events:
-        """The timed events among the `labels`, less those in unannotated spans."""
+        """Return the timed events among the `labels`, without those in unannotated spans."""
         return scored_events(self.labels())
 
     def reference(self, split: str | None = None) -> Labels:
-        """The `labels` of the clips at hand."""
+        """Return the `labels` of the clips whose audio is at hand."""
         return read_reference(self.paths("labels", split)[0], self.paths("clips", split)[0])
 
     def by_system(self, kind: str, split: str | None = None) -> dict[str, Sequence[Path]]:
-        """The file of each run."""
+        """Return each system's files of a kind, one for each run."""
         paths, runs = self.paths(kind, split), self.subject.runs
         return {name: paths[place * runs :][:runs] for place, name in enumerate(self.subject.systems)}
 
@@ -88,7 +88,7 @@ class Sources:
             raise LeftOut("the models of its systems all come from files, so it has no resolutions")
 
     def _trainings(self) -> list[dict[str, Any]]:
-        """What the trainings recorded, with like ones counted together."""
+        """List the conditions that the trainings recorded, each with the number of models that share it."""
         records = map(read_json, self.files.get("provenance", ()))
         counts = Counter(
             json.dumps({key: each[key] for key in _CONDITIONS if key in each}) for each in records
@@ -100,7 +100,9 @@ class Sources:
         trainings = self._trainings()
         versions = {"python": platform.python_version(), **{name: version(name) for name in _PACKAGES}}
         if used := {each.get("versions", {}).get("torch") for each in trainings} - {None}:
-            versions["torch"] = " and ".join(sorted(used))  # this job's own computed nothing
+            versions["torch"] = " and ".join(
+                sorted(used)
+            )  # the version that trained, not the one installed now
         return Sidecar(
             title=self.subject.title,
             corpus=self.about,

@@ -19,7 +19,7 @@ METRICS = {
 
 
 def spelt_out(name: str) -> str:
-    """The name of a column or a class, as a label for readers."""
+    """Turn the name of a column or a class into a label for readers."""
     return METRICS.get(name, name.replace("_", " "))
 
 
@@ -34,11 +34,11 @@ class Subject(Settings):
 
     @property
     def resolutions(self) -> dict[str, dict[str, Any]]:
-        """The settings of those that the systems use."""
+        """Return the settings of the resolutions that the systems use."""
         return self.settings.get("resolutions", {})
 
     def extreme_resolutions(self) -> list[str]:
-        """The finest in time and the finest in frequency, or none if all models come from files."""
+        """Name the finest resolution in time and in frequency, or none if all models come from files."""
         by_window = sorted(self.resolutions, key=lambda name: self.resolutions[name]["window"])
         return by_window[:1] + by_window[-1:]
 
@@ -48,7 +48,7 @@ class Subject(Settings):
         return f"Mean {'and sample standard deviation ' if with_std else ''}of {self.runs} runs."
 
     def tuning_note(self) -> str:
-        """With a leading space, or empty when nothing is tuned."""
+        """Return a sentence for the caption, with a space before it, or "" if no decoder is tuned."""
         if not self.tuned_systems:
             return ""
         names = ", ".join(self.tuned_systems)

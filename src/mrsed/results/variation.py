@@ -26,12 +26,12 @@ class Spectrograms:
         self.frame_seconds = self.front_end.hop / self.front_end.sample_rate
 
     def frames(self, filename: str, onset: float, offset: float) -> range:
-        """Those centred between the two times, as far as the audio goes."""
+        """Return the frames that are centred between the two times, as far as the audio goes."""
         end = min(offset, self._cache.durations[self._recordings[filename]])
         return range(math.ceil(max(onset, 0) / self.frame_seconds), math.ceil(end / self.frame_seconds))
 
     def decibels(self, filename: str, onset: float, offset: float) -> npt.NDArray[np.float32]:
-        """(frames, bands). A long recording's windows are joined halfway through each overlap."""
+        """Return levels of the shape (frames, bands). Windows are joined halfway through each overlap."""
         frames = self.frames(filename, onset, offset)
         pieces, reached = [np.empty((0, self.front_end.mel_bands), np.float32)], frames.start
         rows = self._cache.rows_of(self._recordings[filename])
@@ -47,7 +47,7 @@ class Spectrograms:
 
 
 def extreme_spectrograms(sources: Sources) -> list[Spectrograms]:
-    """The finest in time, then the finest in frequency."""
+    """Return the spectrograms that are finest in time, and then those that are finest in frequency."""
     sources.require_resolutions()
     return [Spectrograms(sources, name) for name in sources.subject.extreme_resolutions()]
 
@@ -57,7 +57,7 @@ def _deviation(differences: npt.NDArray[np.float32]) -> float:
 
 
 def event_variations(sources: Sources) -> Events:
-    """The non-overlapped events that are long enough to measure, with the columns `time` and `frequency`."""
+    """Add the columns `time` and `frequency` to the non-overlapped events that are long enough."""
     fine_time, fine_frequency = extreme_spectrograms(sources)
     events = overlap_subsets(sources.reference())["non_overlapped"]
     deviations = []

@@ -20,7 +20,7 @@ from mrsed.workflow.meaning import Piece, Reader, dotted_name, is_foreign_module
 
 # Nothing in these can change a result, and nearly every step uses them.
 _PLUMBING = {f"mrsed.{name}" for name in ("errors", "core.files", "core.progress", "model.gpus")}
-_ALWAYS = ""  # in place of a name: the statements that run when a module is imported and define nothing
+_ALWAYS = ""  # this name stands for the statements that run on import and define nothing
 
 
 @cache
@@ -35,7 +35,7 @@ def _source(module: str) -> Path | None:
 
 
 def _statements(node: ast.AST) -> Iterator[ast.AST]:
-    """As `ast.walk`, but without expressions, which are most of a tree."""
+    """Walk a tree as `ast.walk` does, but skip expressions, which are most of it."""
     yield node
     for child in ast.iter_child_nodes(node):
         if not isinstance(child, ast.expr):
@@ -69,7 +69,10 @@ class _Module:
         return [Reader(self._name).piece(node) for node in self.definitions.get(name, ())]
 
     def implied_by(self, name: str) -> list[str]:
-        """What counts along with that name. A package's own imports only offer names, and are not used."""
+        """List the names that count along with this one.
+
+        A package's own imports only offer names to others, so they count only when `*` is imported.
+        """
         if not is_foreign_module(self._name) or name not in (_ALWAYS, "*"):
             return [_ALWAYS]
         return [*self.definitions, *(["*"] if self._is_package and name != "*" else self.imports)]
@@ -99,7 +102,7 @@ def _module(name: str) -> _Module:
 
 @cache
 def _located(dotted: str) -> tuple[str, str]:
-    """The longest start of `a.b.c.d` that is a module, and the name after it."""
+    """Split `a.b.c.d` into its longest start that is a module, and the name after that."""
     parts = dotted.split(".")
     length = max(
         count for count in range(1, len(parts) + 1) if count == 1 or _source(".".join(parts[:count]))
@@ -108,7 +111,11 @@ def _located(dotted: str) -> tuple[str, str]:
 
 
 def _is_followed(origin: str, start: str) -> bool:
-    """Within one package, and from a user's file to any other that is not an installed library."""
+    """Tell whether an import counts.
+
+    Imports within one package do, and so do those from a user's file to any other file that is not part of an
+    installed library.
+    """
     if (top := origin.partition(".")[0]) != start.partition(".")[0]:
         if not (is_foreign_module(start) and is_foreign_module(top)) or top in sys.stdlib_module_names:
             return False
@@ -118,12 +125,14 @@ def _is_followed(origin: str, start: str) -> bool:
 
 
 def reached_code(root: str) -> dict[str, list[str]]:
-    """The meaning of each definition that `module:name`, or a whole `module`, reaches."""
+    """Return the meaning of each definition that `module:name`, or a whole `module`, reaches."""
     start, _, name = root.partition(":")
     pending = [(start, each) for each in ([name] if name else _module(start).definitions)]
     found: dict[str, list[str]] = {}
     words: set[str] = set()
-    unread: list[tuple[str, str, str, Piece]] = []  # fields
+    unread: list[
+        tuple[str, str, str, Piece]
+    ] = []  # the settings' fields, each of which counts once it is read
 
     def follow(module: str, piece: Piece) -> None:
         words.update(piece.words)

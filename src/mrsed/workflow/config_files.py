@@ -27,7 +27,7 @@ class _NoRepeats(yaml.SafeLoader):
 
 
 def read_config(path: Path, name: str) -> dict[str, Any]:
-    """Errors call it `name`."""
+    """Read a YAML or JSON config, which any error calls `name`."""
     try:
         text = path.read_text("utf-8-sig")
         # JSON is YAML, but for the tabs that it allows.
@@ -42,7 +42,10 @@ def read_config(path: Path, name: str) -> dict[str, Any]:
 
 
 def check_named_configs() -> None:
-    """Those on Snakemake's command line. The profiles call this too, before Snakemake reads them."""
+    """Check the config files on Snakemake's command line.
+
+    The profiles call this too, before Snakemake itself reads the files.
+    """
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     parser.add_argument("--configfile", "--configfiles", nargs="*", type=Path, action="extend", default=[])
     try:

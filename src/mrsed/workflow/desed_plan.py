@@ -31,7 +31,11 @@ class _Training(NamedTuple):
 
 
 class DesedPlan:
-    """Snakemake evaluates the params of every job that a target rests on. The `note_` ones record the job."""
+    """Supplies the params of one corpus's rules.
+
+    Snakemake evaluates the params of every job that a target rests on, so those that call a `note_` method
+    tell the summary which jobs there are.
+    """
 
     def __init__(
         self, name: str, corpus: DesedCorpus, content: Callable[[Path, Iterable[Path]], str]
@@ -54,7 +58,7 @@ class DesedPlan:
 
     @plain_errors()
     def _wanted(self, part: Part) -> str:
-        """Of the names of its clips, which stay the same when a label is corrected."""
+        """Return a digest of the names of a part's clips, which stays the same when a label is corrected."""
         copied = self.layout.copied_labels(part)
         listed: object = clip_names(copied) if copied else None
         if part == "real_strong":
@@ -74,12 +78,12 @@ class DesedPlan:
 
     @plain_errors()
     def _at_hand(self, part: Part) -> str:
-        """Of the clips that the user has supplied: in the copy, or by hand in the store."""
+        """Return a digest of the clips that the user has supplied, in the copy or by hand in the store."""
         added = [] if part == "evaluation" else self._stock(part).added
         return digest([sorted(self.layout.usable_copy(part)), added])
 
     def _of_files(self, files: Iterable[Path | None]) -> str:
-        """The place and content of some files of the user's copy."""
+        """Return a digest of the place and content of some files of the user's copy."""
         folders = groupby(sorted(filter(None, files), key=str), lambda file: file.parent)
         return digest([(str(folder), self._content(folder, inside)) for folder, inside in folders])
 
@@ -95,7 +99,7 @@ class DesedPlan:
 
     @plain_errors()
     def note_part(self, part: Part) -> None:
-        """Also stops a run that is bound to fail before any of its jobs starts."""
+        """Enter a part in the summary, and stop a run that is bound to fail before any job starts."""
         if part in self._parts:
             return
         if not self._parts:
@@ -165,7 +169,7 @@ class DesedPlan:
         )
 
     def _best_saving(self) -> str:
-        """YouTube costs days and may refuse altogether, so it comes before Zenodo and the trainings."""
+        """Name the setting that would save most. YouTube comes first, as it costs days and may refuse."""
         if asking := [stock for stock in self._parts.values() if stock.cost().videos]:
             hours = sum(stock.cost().seconds for stock in asking) / 3600
             setting = "`--config clip_sources=PATH`, with a copy of AudioSet or DESED,"
@@ -202,5 +206,5 @@ class DesedPlan:
 
     def print_summary(self) -> None:
         if self._parts or self._ingredients:
-            with suppress(InputError, OSError):  # with which the plan has already stopped
+            with suppress(InputError, OSError):  # planning has already shown any such error
                 print("", *self.summary(), sep="\n")

@@ -15,7 +15,7 @@ _LINES_SHOWN = 25
 
 
 class News(NamedTuple):
-    """`said` is a line of a job's log, and `failed` has the cause as its text."""
+    """One report about a job. The text is a line of its log for `said`, and the cause for `failed`."""
 
     what: Literal["started", "said", "finished", "failed"]
     rule: str

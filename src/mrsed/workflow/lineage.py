@@ -46,7 +46,7 @@ def _evaluated(value: Any, wildcards: Any) -> Any:
 
 
 def _paths(value: Any, wildcards: Any) -> Iterator[str]:
-    """Of one input or output: a pattern, a function, or a collection of those."""
+    """Yield the paths of one input, which is a pattern, a function, or a collection of those."""
     if callable(value):
         value = value(wildcards)
     if not isinstance(value, str):
@@ -66,7 +66,7 @@ class Steps:
     def __init__(self, rules: Any) -> None:
         self._rules = rules
         self._rule_names: list[str] = []
-        self.unmade: set[str] = set()  # the rules of which the targets rest on a missing output
+        self.unmade: set[str] = set()  # the rules that have yet to make an output that the targets rest on
         self._of_file, self._of_job = cache(self._file_lineage), cache(self._job_lineage)
 
     def __call__(
@@ -118,7 +118,7 @@ class Steps:
         }
 
     def _of_inputs(self, rule: str, wildcards: Any) -> str:
-        if in_a_job():  # which keeps no records, and need not read users' files again
+        if in_a_job():  # a job keeps no records, so it need not read users' files again
             return ""
         inputs = _paths(getattr(self._rules, rule).input, wildcards)
         return f"the inputs descend from {digest([self._of_file(path) for path in inputs])}"

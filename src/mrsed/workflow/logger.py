@@ -36,7 +36,7 @@ class _Job:
     reported: int = 0  # characters of its log
 
     def log_text(self) -> str:
-        """The whole lines so far. The job may not have begun its log."""
+        """Return the whole lines that the log has so far. The job may not have begun it."""
         with suppress(OSError, IndexError):
             text = Path(self.logs[0]).read_text("utf-8", "replace")
             return text[: text.rfind("\n") + 1]

@@ -8,7 +8,7 @@ from mrsed.core.digests import digest
 
 _PACKAGE = "mrsed"
 _SPEAKERS = re.compile(r"log(ger|ging)?\.(debug|info|warning|error|exception)|warnings\.warn|print")
-_NARRATORS = {"progress", "refuse", "naming", "Fault"}  # whose text arguments are only shown
+_NARRATORS = {"progress", "refuse", "naming", "Fault"}  # their text arguments are only shown to the user
 # These modules pass messages around. Anywhere else, prose may be data: a caption, a prompt or a pattern.
 _WRITE_NOTES = re.compile(r"mrsed\.(core|corpora|labels|features\.cache|model\.(device|storage)|workflow)\b")
 _PROSE = re.compile(r"[a-z]{2} [a-z]+ [a-z]{2}|^(not|skipped) ", re.IGNORECASE)
@@ -47,7 +47,7 @@ class Reader:
         return Piece(meaning, frozenset(self._names), frozenset(self._words), tuple(self._fields))
 
     def _is_silent(self, node: Any, parent: ast.AST) -> bool:
-        """Whether the node adds nothing to its parent's meaning."""
+        """Tell whether the node adds nothing to its parent's meaning."""
         match node, parent:
             case ast.Expr(ast.Constant()), _:
                 return True

@@ -11,7 +11,7 @@ from mrsed.training.recipe import Training
 
 LONGEST_MINUTES = 24 * 60  # many partitions refuse more; a training carries on in its next attempt
 _CACHE_MB_A_VALUE = 2e-6
-# On a GPU, for each unit of `expansion`. In float32, a BS step takes 1.6 GB and a scored batch 2.2 GB.
+# GPU memory grows with `expansion`. In float32, a BS step takes 1.6 GB and a scored batch 2.2 GB.
 _STEP_MB_A_BATCH_MB, _SCORING_MB = 26, 140
 _CUDA_MB = 1000  # its context, and cuDNN's workspace
 
@@ -23,7 +23,7 @@ class Needs(NamedTuple):
     gpu_mb: float = 0  # decides how many jobs share a GPU on one machine
 
     def on_attempt(self, attempt: int) -> dict[str, int]:
-        """Memory and time double with each retry."""
+        """Return the resources of an attempt. Memory and time double with each retry."""
         factor = 2 ** (attempt - 1)
         return {
             "mem_mb": math.ceil(factor * self.mem_mb),
@@ -40,12 +40,15 @@ def _listed_hours(clips: Path, _modified: int) -> float:
 
 
 def listed_hours(clips: Path) -> float:
-    """Of a manifest's audio, or 0 until it is made. Snakemake asks again just before it submits a job."""
+    """Return the hours of audio in a list of clips, or 0 until the list is made.
+
+    Snakemake asks again just before it submits a job.
+    """
     return _listed_hours(clips, clips.stat().st_mtime_ns) if clips.exists() else 0
 
 
 def reading() -> Needs:
-    """Goes once through audio that no manifest lists yet."""
+    """Allow for one pass through audio that no manifest lists yet."""
     return Needs(4000, 120)
 
 
@@ -68,7 +71,7 @@ def training(settings: Training, hours: Mapping[str, float]) -> Needs:
     width, cache_mb = settings.network.architecture.expansion, clip_mb * sum(clips.values())
     # The step's memory and the held-out batch's add up, as a CUDA graph keeps its own to itself.
     gpu_mb = _CUDA_MB + width * (_STEP_MB_A_BATCH_MB * batch_mb + _SCORING_MB) + cache_mb
-    # With room for the feature cache, which then stays in the system's file cache.
+    # Memory has room for the feature cache, which then stays in the system's file cache.
     return Needs(4000 + 50 * batch_mb * width + cache_mb, 10 + steps * batch_mb / 1000, 1, gpu_mb)
 
 

@@ -1,4 +1,4 @@
-"""From the plan and the catalogue to what the job of one table or figure is given."""
+"""Works out, from the plan and the catalogue, what the job of one table or figure is given."""
 
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
@@ -15,7 +15,7 @@ _NOT_RESTED_ON = {"sites", "compare", "ablation", "sweep", "threads"}
 
 
 def _systems(plan: Plan, experiment: str, result: Result) -> dict[str, Place]:
-    """By the name that the result gives each."""
+    """Return the systems that a result compares, by the name that it gives each."""
     chosen = plan.experiments[experiment]
     if result.across_experiments:
         return chosen.ablation_rows()
@@ -24,7 +24,7 @@ def _systems(plan: Plan, experiment: str, result: Result) -> dict[str, Place]:
 
 
 def _members(plan: Plan, places: Mapping[str, Place]) -> list[tuple[str, Member]]:
-    """Each with its experiment."""
+    """List the models of those systems, each with the experiment that trains it."""
     found = ((each.experiment, member) for each in places.values() for member in plan.members(each.system))
     return list(dict.fromkeys(found))
 
@@ -38,7 +38,7 @@ def _in_full(settings: Any) -> Any:
 
 
 def _settings(plan: Plan, experiment: str, result: Result, as_json: Callable[[Any], Any]) -> dict[str, Any]:
-    """Only what the result rests on, since a change to any of it makes the result again."""
+    """Gather only the settings that the result rests on, since a change to any of them remakes it."""
 
     def essentials(settings: Any) -> dict[str, Any]:
         return {key: value for key, value in as_json(settings).items() if key not in _NOT_RESTED_ON}
@@ -73,7 +73,10 @@ def _settings(plan: Plan, experiment: str, result: Result, as_json: Callable[[An
 def subject_of(
     plan: Plan, experiment: str, result: Result, as_json: Callable[[Any], Any] = _in_full
 ) -> Subject:
-    """For a tracked param, `as_json` is `departures`, which a new setting at its default leaves alone."""
+    """Describe a result to its job.
+
+    A tracked param passes `departures` as `as_json`, so that a new setting at its default reruns nothing.
+    """
     systems = _systems(plan, experiment, result)
     return Subject(
         title=result.title,
@@ -89,7 +92,7 @@ def subject_of(
 
 
 def _wanted(plan: Plan, experiment: str, result: Result) -> Iterator[tuple[str, str, dict[str, Any]]]:
-    """Each file's kind, the split, resolution or model that it is of, and its wildcards."""
+    """Yield each input file's kind, the split, resolution or model that it belongs to, and its wildcards."""
     subject, places = subject_of(plan, experiment, result), _systems(plan, experiment, result)
     yield "about", "", {}
     if result.splits:
@@ -128,7 +131,7 @@ def _wanted(plan: Plan, experiment: str, result: Result) -> Iterator[tuple[str, 
 def inputs_of(
     plan: Plan, experiment: str, result: Result, patterns: Mapping[str, str]
 ) -> dict[str, list[str]]:
-    """Named as `Sources` expects. `patterns` holds the path of each kind of file."""
+    """Return a result's inputs, named as `Sources` expects. `patterns` has the path of each kind of file."""
     shared = {"experiment": experiment, "corpus": plan.experiments[experiment].corpus}
     inputs: dict[str, list[str]] = {}
     for kind, part, wildcards in _wanted(plan, experiment, result):

@@ -29,10 +29,13 @@ done
 
 
 def require_working_gpu() -> None:
-    """Unless the command line says that the jobs may run elsewhere or on the CPU. Each job checks again."""
+    """Stop the run if it was given a GPU that does not work. Each job checks again.
+
+    Nothing is checked if the command line says that the jobs may run elsewhere or on the CPU.
+    """
     if any(_AWAY_FROM_THIS_GPU.fullmatch(argument) for argument in sys.argv):
         return
-    # In a process of its own, as a GPU in exclusive-process mode must be free again for the jobs.
+    # The check has its own process, as a GPU in exclusive-process mode must be free again for the jobs.
     if was_given_a_gpu() and subprocess.run(shlex.split(GPU_CHECK)).returncode:
         sys.exit(1)
 

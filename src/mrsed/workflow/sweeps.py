@@ -41,7 +41,10 @@ def _text(value: Any) -> str:
 
 
 def _variant(config: Config, catalogue: str, name: str, changes: Mapping[str, Any], entry: Any = None) -> str:
-    """Adds an entry with some keys changed. It is named after them, so another value renames nothing."""
+    """Add a copy of an entry with some keys changed, and return its name.
+
+    The name comes from the changes alone, so adding a value to a sweep renames nothing.
+    """
     if not changes:
         return name
     if not (entry := copy.deepcopy(entry or config[catalogue].get(name))):
@@ -65,7 +68,7 @@ def _under(prefix: str, values: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _experiment(config: Config, name: str, values: Mapping[str, Any]) -> str:
-    """The one that trains with those values. Rows that differ only in their system share it."""
+    """Name the experiment that trains with those values. Rows that differ only in system share one."""
     original = config["experiments"][name] | {"sweep": {}, "ablation": {}}
     changes = {key: values[key] for key in ("recipe", "seed") if key in values}
     if settings := _under("recipe.", values):
@@ -93,7 +96,7 @@ def _system(config: Config, values: Mapping[str, Any]) -> str:
 
 
 def with_sweeps(config: Config) -> Config:
-    """`config` is a dump of the checked plan. Each sweep fills its experiment's `ablation`."""
+    """Fill each experiment's `ablation` from its sweep. `config` is a dump of the checked plan."""
     for name, experiment in list(config["experiments"].items()):
         if not (sweep := experiment["sweep"]):
             continue

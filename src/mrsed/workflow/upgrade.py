@@ -30,9 +30,9 @@ def _as_it_was(value: Any, key: str) -> Any:
 
 
 def earlier_name(settings: Training, code: str, content: str) -> str | None:
-    """Of the checkpoint that 0.2.0 would have made of the same training, if it could have."""
+    """Return the name that 0.2.0 gave the checkpoint of this training, or None if it had no such training."""
     batch = settings.recipe.batch
-    # It floored the labels of stored clips, and not those of mixed ones.
+    # Version 0.2.0 floored the labels of stored clips, and not those of mixed ones.
     if settings.network.kind != "crnn" or (batch.mixed and batch.strong):
         return None
     old = {key: _as_it_was(value, key) for key, value in settings.model_dump(mode="json").items()}

@@ -36,7 +36,7 @@ def short_name(root: str) -> str:
 
 
 def key_of(root: str) -> str:
-    """Of a `module:function` or a whole `module`."""
+    """Return the key of a `module:function` or of a whole `module`."""
     released, code = _released().get(root), code_digest(root)
     if not released:
         return code
@@ -44,13 +44,13 @@ def key_of(root: str) -> str:
 
 
 def announce_planned_code(root: str, modules: list[str]) -> None:
-    """Tells the jobs of a step, through their environment, which code they were planned with."""
+    """Tell the jobs of a step, through their environment, which code they were planned with."""
     planned = json.loads(os.environ.get(_planned(root), "{}"))
     os.environ[_planned(root)] = json.dumps(planned | {each: code_digest(each) for each in (root, *modules)})
 
 
 def require_planned_code(root: str) -> None:
-    """Otherwise one table would mix two versions of the code, and be recorded as the first."""
+    """Stop a job whose code was edited after planning, or its result would be recorded as the old code's."""
     for each, planned in json.loads(os.environ.get(_planned(root), "{}")).items():
         if planned != code_digest(each):
             raise InputError(
@@ -59,7 +59,7 @@ def require_planned_code(root: str) -> None:
 
 
 def record(raised: list[str]) -> None:
-    """Takes the present code as released, and raises the versions of the steps named."""
+    """Take the present code as released, and raise the versions of the steps named."""
     if unknown := set(raised) - set(map(short_name, _released())):
         sys.exit(f"Error: {min(unknown)} is not one of {', '.join(map(short_name, _released()))}")
     entries = {

@@ -36,7 +36,7 @@ def _zipped(archive: Path) -> Iterator[Member]:
 
 
 def _tarred(archive: Path) -> Iterator[Member]:
-    """Regular files only: a link is never followed or made."""
+    """Yield only regular files, so that a link is never followed or made."""
     with tarfile.open(archive) as tar:
         for each in tar:
             if each.isfile():
@@ -44,7 +44,10 @@ def _tarred(archive: Path) -> Iterator[Member]:
 
 
 def _rows(shard: Path) -> Iterator[Member]:
-    """As Hugging Face stores audio. A row is named by its `audio.path` or, failing that, its `video_id`."""
+    """Yield the sounds of a Parquet shard, as Hugging Face stores audio.
+
+    A row is named by its `audio.path` or, failing that, by its `video_id`.
+    """
     import pyarrow.parquet
 
     with pyarrow.parquet.ParquetFile(shard) as table:
@@ -84,7 +87,7 @@ def members(archive: Path) -> Iterator[Member]:
 
 
 def read_member(archive: Path, member: Member, most: int) -> bytes:
-    """Its first `most` bytes, so that a member of any size costs no more than that."""
+    """Read a member's first `most` bytes, so that one of any size costs no more than that."""
     try:
         with member.open() as file:
             return file.read(most)

@@ -61,7 +61,10 @@ def _may_pass(error: requests.RequestException) -> bool:
 def _patiently(
     request: Callable[[], Result], url: str, sites: Sites, received: Callable[[], int] = int
 ) -> Result:
-    """An attempt that has `received` more than any before it starts the count afresh."""
+    """Retry a request, with longer and longer pauses.
+
+    An attempt that has `received` more bytes than any before it starts the count of failures afresh.
+    """
     failures, furthest = 0, received()
     while True:
         try:
@@ -111,7 +114,7 @@ def _matches(path: Path, checksum: str) -> bool:
 
 
 def download(url: str, path: Path, checksum: str, sites: Sites) -> None:
-    """`checksum` is ALGORITHM:HEX. The caller holds a lock on `path`."""
+    """Fetch a file whose `checksum` is given as ALGORITHM:HEX. The caller holds a lock on `path`."""
     if path.exists():
         if not _matches(path, checksum):
             raise InputError(f"{path}: is not the file that {url} gave; move it away and run again")
@@ -129,12 +132,12 @@ def download(url: str, path: Path, checksum: str, sites: Sites) -> None:
 
 
 def site_lock(layout: Layout, site: str) -> FileLock:
-    """One connection to a site, among all the jobs and workflows that share a store."""
+    """Return the lock that allows one connection to a site, among all the jobs that share a store."""
     return FileLock(layout.corpus.store / ".locks" / site)
 
 
 def fetch_metadata(layout: Layout, name: str, sha256: str) -> Path:
-    """A file under metadata/ in the baseline's repository."""
+    """Fetch a file from under metadata/ in the baseline's repository, and return its path."""
     sites, path = layout.corpus.sites, layout.stored_metadata(name)
     url = f"{sites.labels}/metadata/{name}"
     with site_lock(layout, "labels"):
@@ -145,7 +148,7 @@ def fetch_metadata(layout: Layout, name: str, sha256: str) -> Path:
 
 
 def fetch_labels(layout: Layout, split: Split) -> Path:
-    """The copy's label file, or else the paper's."""
+    """Return the copy's label file, or else fetch the paper's."""
     if copied := layout.copied_labels(split):
         return copied
     if split == "validation" and layout.has_corrected_validation():

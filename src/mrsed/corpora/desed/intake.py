@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 
 
 def _checked_clip(offer: Offer, path: Path) -> tuple[Samples, int]:
-    """At the file's own rate."""
+    """Return the samples and their rate, which is the file's own, if the file has the clip's length."""
     if path.stat().st_size > LARGEST_BYTES:
         raise InputError("it is far too large for a clip")
     _, start, end = span_of(offer.clip)
@@ -39,7 +39,7 @@ def _checked_clip(offer: Offer, path: Path) -> tuple[Samples, int]:
 
 
 def _unpacked(file: Path, offers: list[Offer], scratch: Path) -> Iterator[tuple[Offer, Path]]:
-    """Each offer of one file, with a path that holds its sound until the next is asked for."""
+    """Yield each offer of one file, with a path that holds its sound until the next is asked for."""
     by_member: dict[str, list[Offer]] = {}
     for offer in offers:
         by_member.setdefault(offer.member, []).append(offer)
@@ -54,7 +54,7 @@ def _unpacked(file: Path, offers: list[Offer], scratch: Path) -> Iterator[tuple[
 
 
 def _take_offers(layout: Layout, part: Part, offers: list[Offer]) -> None:
-    """The first offer of each clip that passes is taken. Any that fails before it is named and recorded."""
+    """Take the first offer of each clip that passes. Any that fails before it is named and recorded."""
     taken: set[str] = set()
 
     def refuse(offer: Offer, fault: str) -> None:

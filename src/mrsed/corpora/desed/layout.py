@@ -49,7 +49,7 @@ _HOLLOW_BYTES = 1024  # more than a header alone, or the pointer that Git LFS le
 # The id is taken by position, as it may hold underscores.
 _CLIP_NAME = re.compile(r"Y([\w-]{11})_(\d+\.\d+)_(\d+\.\d+)\.wav")
 
-# What the synthetic set is rendered from: a folder under audio/train/, and the files that show it is there.
+# The synthetic set is rendered from these. Each has a folder under audio/train/, and a pattern for its files.
 Ingredient = Literal["jams", "foreground", "background"]
 INGREDIENTS: dict[Ingredient, tuple[str, str]] = {
     "jams": ("synthetic20/soundscapes", "*.jams"),
@@ -60,12 +60,12 @@ SOUNDS: tuple[Ingredient, ...] = ("foreground", "background")
 
 
 def visible(folder: Path, pattern: str) -> list[Path]:
-    """Without macOS's `._NAME` files and unfinished ones."""
+    """List the files that match, without hidden ones such as macOS's `._NAME` and unfinished downloads."""
     return sorted((path for path in folder.glob(pattern) if not path.name.startswith(".")), key=str)
 
 
 def _mentioned_clips(table: Path) -> list[str]:
-    """The file name in each row, found without the imports that reading labels takes."""
+    """Find the file name in each row, without the slow imports that reading labels takes."""
     return re.findall(r"[\w.-]+\.wav", table.read_bytes().replace(b"\0", b"").decode("latin-1"), re.ASCII)
 
 
@@ -74,7 +74,7 @@ def clip_names(table: Path) -> list[str]:
 
 
 def span_of(clip: str) -> tuple[str, float, float]:
-    """The video that a clip is cut from, with its start and end in seconds."""
+    """Return the video that a clip is cut from, with the clip's start and end in seconds."""
     if not (match := _CLIP_NAME.fullmatch(clip)):
         raise InputError(f"{clip}: is not named as DESED's clips are, Y<id>_<start>_<end>.wav")
     return match[1], float(match[2]), float(match[3])
@@ -105,11 +105,11 @@ class Layout:
         return self.corpus.store / "audio/train" / INGREDIENTS[ingredient][0]
 
     def unavailable(self, split: Part) -> Path:
-        """The list of clips that the video site would not give."""
+        """Return the path of the list of clips that the video site would not give."""
         return self.corpus.store / "unavailable" / f"{split}.tsv"
 
     def arrivals(self, split: Part) -> Path:
-        """The record of the clips that mrsed itself put in the store."""
+        """Return the path of the record of the clips that mrsed itself put in the store."""
         return self.corpus.store / "arrivals" / f"{split}.tsv"
 
     def intake_key(self, split: Part) -> Path:
@@ -119,7 +119,7 @@ class Layout:
         return self.arrivals(split).with_suffix(".asked")
 
     def _copied_synthetic(self) -> tuple[Path, Path] | None:
-        """The label file and audio folder of the rendered set to use, if the copy has it."""
+        """Return the label file and audio folder of the rendered set to use, if the copy has it."""
         if self.root is None or self.corpus.drawn:
             return None
         names = ["synthetic21_train", "synthetic20_train"] if self.corpus.later_synthetic else ["synthetic20"]
@@ -137,7 +137,10 @@ class Layout:
         return hashlib.sha256(labels.read_bytes()).hexdigest() == self.corpus.label_sha256[split]
 
     def has_corrected_validation(self) -> bool:
-        """Known by their length, or by DESED_task's folders, so that an edited file is known too."""
+        """Tell whether the copy has DESED_task's corrected validation labels.
+
+        They are known by their number of rows or by DESED_task's folders, so an edited file is known too.
+        """
         if (
             self.root is None
             or not (labels := self.root / "metadata" / PLACES["validation"].labels).is_file()
@@ -149,7 +152,7 @@ class Layout:
         return rows == CORRECTED_VALIDATION_ROWS or any(self.root.glob("audio/validation/validation*/"))
 
     def copied_labels(self, split: Part) -> Path | None:
-        """The copy's label file, if it is to be used."""
+        """Return the copy's label file, if it is to be used."""
         if self.root is None:
             return None
         if split == "strong":
@@ -163,7 +166,7 @@ class Layout:
         return self.copied_labels(split) or self.stored_metadata(PLACES[split].labels)
 
     def names(self, split: Part) -> list[str]:
-        """The clips that it should have, or none until its list is downloaded."""
+        """List the clips that a part should have. There are none until its list is downloaded."""
         names = clip_names(self.labels(split))
         if split != "real_strong":
             return names
@@ -172,7 +175,7 @@ class Layout:
         return [name for name in names if span_of(name)[0] not in scored] if scored else []
 
     def _copied_audio(self, split: Part) -> dict[str, Path]:
-        """By file name. An original is preferred to DESED_task's 16 kHz version of it."""
+        """Return the copy's clips by name. An original is preferred to DESED_task's 16 kHz version."""
         if self.root is None:
             return {}
         if split == "strong":
@@ -194,15 +197,15 @@ class Layout:
         return {path.name: path for path in visible(self.stored_audio(split), "*.wav")}
 
     def audio(self, split: Part) -> dict[str, Path]:
-        """The copy's file is preferred to the store's, unless it is hollow."""
+        """Return the clips by name. The copy's file is preferred to the store's, unless it is hollow."""
         return self.copied_audio(split) | self.stored_clips(split) | self.usable_copy(split)
 
     def renders_synthetic(self) -> bool:
-        """Whether the official synthetic set has to be made from its JAMS."""
+        """Tell whether the official synthetic set has to be made from its JAMS."""
         return not (self.corpus.drawn or self.copied_labels("strong"))
 
     def ingredient_folders(self, ingredient: Ingredient) -> list[Path]:
-        """A copy may have two: DESED's tools move a tenth of the soundbank into validation/."""
+        """List an ingredient's folders. A copy may have two, as DESED moves a tenth into validation/."""
         folder, pattern = INGREDIENTS[ingredient]
         tops = (self.root, self.root.parent / "synthetic") if self.root else ()
         copied = [top / "audio" / part / folder for top in tops for part in ("train", "validation")]

@@ -23,7 +23,7 @@ class Arrival(NamedTuple):
 
 
 def _rows(path: Path) -> Iterator[list[str]]:
-    """Read without pandas, which would slow planning. An editor may have left blank lines."""
+    """Read a list without pandas, which would slow planning. An editor may have left blank lines."""
     if path.exists():
         with path.open(encoding="utf-8-sig", errors="surrogateescape", newline="") as file:
             yield from (row[:3] for row in csv.reader(file, delimiter="\t") if len(row) > 1)

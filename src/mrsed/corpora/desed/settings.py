@@ -24,7 +24,7 @@ class Sites(Settings):
     retry_seconds: NonNegativeFloat = 2  # doubles with each attempt
 
     def cookie_file(self) -> Path | None:
-        """yt-dlp would take a mistyped path for an empty file."""
+        """Return the cookies file, which must exist: yt-dlp takes a mistyped path for an empty file."""
         if self.cookies and not self.cookies.expanduser().is_file():
             raise InputError(f"sites.cookies: there is no file {self.cookies}")
         return self.cookies and self.cookies.expanduser()
@@ -46,7 +46,7 @@ class DesedCorpus(CorpusSettings):
     # By default, YouTube is asked only for a split of which the user has less than min_coverage.
     fetch_videos: bool | Literal["if_needed"] = "if_needed"
     shard_clips: PositiveInt = 1000
-    # Two things in a DESED_task copy that are not the paper's.
+    # These two choose parts of a DESED_task copy that are not the paper's.
     later_synthetic: bool = False
     corrected_validation: bool = False
     drawn: Drawn | None = None
@@ -82,7 +82,7 @@ class DesedCorpus(CorpusSettings):
     @field_validator("clip_sources")
     @classmethod
     def _locate_sources(cls, sources: tuple[Path, ...]) -> tuple[Path, ...]:
-        """Whether they exist is checked by the jobs that read them: a cluster's nodes may not see them."""
+        """Make the paths absolute. Only the jobs that read them check them, as a node may not see them."""
         return tuple(dict.fromkeys(source.expanduser().absolute() for source in sources))
 
     @field_validator("store")

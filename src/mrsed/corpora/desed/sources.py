@@ -44,7 +44,7 @@ class Offer(NamedTuple):
         return f"{self.member} in " * bool(self.member) + f"{self.file} ({self.size:,} bytes)"
 
     def misnamed(self) -> str:
-        """Why its name shows that it is not the clip, if it does."""
+        """Say why the file's name shows that it is not the clip, or return "" if the name fits."""
         video, start, _ = span_of(self.clip)
         if not (times := _TIMES.fullmatch(self.name.partition(video)[2])):
             return "its name holds more than the video's id and times"
@@ -54,7 +54,10 @@ class Offer(NamedTuple):
 
 
 def _video_in(name: str, videos: Collection[str]) -> str | None:
-    """An id may itself begin with a Y, or hold underscores, so it is taken by position."""
+    """Return the wanted video that a name begins with, if any.
+
+    An id may itself begin with a Y, or hold underscores, so it is taken by position.
+    """
     if name[:1] == "Y" and (video := name[1 : 1 + _ID_LENGTH]) in videos:
         return video
     return video if (video := name[:_ID_LENGTH]) in videos else None
@@ -69,7 +72,11 @@ def _stamp(path: str) -> list[int] | None:
 
 
 def _survey(source: Path, videos: Collection[str], earlier: dict[str, Any]) -> dict[str, Any]:
-    """`stamps` has every path that could change the outcome, and `found` the wanted members of each file."""
+    """Look through a source, opening only the archives that changed since the `earlier` survey.
+
+    In the result, `stamps` has every path that could change the outcome, and `found` has the wanted members
+    of each file.
+    """
     from mrsed.core.audio import AUDIO_SUFFIXES  # slow to import
 
     stamps, sounds = {str(source): _stamp(str(source))}, tuple(AUDIO_SUFFIXES)
@@ -102,7 +109,7 @@ def _survey(source: Path, videos: Collection[str], earlier: dict[str, Any]) -> d
 
 
 def offers_of(layout: Layout, source: Path) -> list[Offer]:
-    """For the clips of every list that is at hand, in the order of the source's files."""
+    """List what a source offers for the clips of every list at hand, in the order of its files."""
     if not source.exists():
         raise InputError(f"clip_sources: there is no {source}")
     if not (source.is_dir() or is_archive(source.name)):

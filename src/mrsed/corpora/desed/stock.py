@@ -20,7 +20,7 @@ class Cost(NamedTuple):
     downloaded: float = 0  # bytes
     stored: float = 0
     videos: int = 0
-    seconds: float = 0  # that the video site's limit imposes
+    seconds: float = 0  # the least time that the video site's rate limit allows
 
 
 # docs/desed.md says which of these are known and which are estimates.
@@ -42,7 +42,7 @@ class Stock:
         self.layout, self.corpus, self.part = layout, layout.corpus, part
         self.names = layout.names(part)  # none until the list is downloaded
         self.expected = len(self.names) or PLACES[part].clips
-        stored = layout.stored_clips(part)  # before the record, which is written first
+        stored = layout.stored_clips(part)  # read before the record, since a job writes the record first
         arrivals = read_arrivals(layout.arrivals(part))
         self.rejections = [each for each in arrivals if each.fault]
         recorded = {each.filename: each.origin for each in arrivals if not each.fault}
@@ -55,7 +55,7 @@ class Stock:
 
     @cached_property
     def offers(self) -> list[Offer]:
-        """The files of the clip sources that may be a missing clip, and were not tried before."""
+        """List the files of the clip sources that may be a missing clip, and were not tried before."""
         if self.part not in self.layout.video_parts:
             return []
         lacking, tried = set(self.names) - self.origins.keys(), {each[:2] for each in self.rejections}
@@ -64,13 +64,14 @@ class Stock:
 
     @cached_property
     def offered(self) -> dict[str, Offer]:
-        """The first offer of each clip that its name does not rule out."""
+        """Return, for each clip, the first offer whose name does not rule it out."""
         return {offer.clip: offer for offer in reversed(self.offers) if not offer.misnamed()}
 
     def intake_key(self) -> str:
-        """Changes when the sources offer a missing clip, but not when it is taken or a source is dropped.
+        """Return a key that changes when the sources offer a missing clip.
 
-        For that, the job that takes the offers first saves the key that it was planned with.
+        It stays the same when the clip is taken or a source is dropped, because the job that takes the offers
+        first saves the key that it was planned with.
         """
         key = _saved(self.layout.intake_key(self.part))
         return digest([key, sorted(map(str, self.offered.values()))]) if self.offered else key
@@ -85,7 +86,7 @@ class Stock:
         return _saved(self.layout.asking_key(self.part))
 
     def found(self) -> Counter[str]:
-        """The number of clips from each origin, offers included."""
+        """Count the clips from each origin, offers included."""
         return Counter([*self.origins.values(), *(str(offer.source) for offer in self.offered.values())])
 
     def is_enough(self, clips: float) -> bool:
@@ -112,7 +113,7 @@ class Stock:
         return [name for name in self._lacking(shard) if name not in self.refused]
 
     def set_aside(self, shard: int) -> list[str]:
-        """The clips that failed for a reason that may pass."""
+        """List the clips that failed for a reason that may pass."""
         failed = {name for name, clip in self.refused.items() if clip.cause == "failed"}
         return [name for name in self._lacking(shard) if name in failed]
 
@@ -121,7 +122,7 @@ class Stock:
         return max(0, self.expected - self.found().total() - refused) if self.asks_site else 0
 
     def most(self) -> int:
-        """The clips that the part would have if every request succeeded."""
+        """Count the clips that the part would have if every request succeeded."""
         again = sum(
             clip.cause == "failed" and name not in self.offered for name, clip in self.refused.items()
         )
@@ -162,9 +163,8 @@ def size(count: float) -> str:
 def announcement(costs: Iterable[Cost]) -> str:
     total = Cost(*map(sum, zip(*costs, strict=True)))
     if not total.downloaded:
-        return "Nothing is left to download." + f" About {size(total.stored)} will be stored." * bool(
-            total.stored
-        )
+        stored = f" About {size(total.stored)} will be stored." if total.stored else ""
+        return f"Nothing is left to download.{stored}"
     text = f"About {size(total.downloaded)} will be downloaded and {size(total.stored)} stored."
     if total.videos:
         text += f" YouTube clips: {total.videos:,}, which take {total.seconds / 3600:.1f} hours or more."

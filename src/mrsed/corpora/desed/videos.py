@@ -1,4 +1,4 @@
-"""A shard of YouTube clips. A clip is recorded as unavailable only while the site gives others."""
+"""Fetches a shard of YouTube clips. A clip is recorded as unavailable only while the site gives others."""
 
 import logging
 import math
@@ -31,7 +31,7 @@ class _Shard:
         self.worth_waiting = False
 
     def _site_works(self) -> None:
-        """So the refusals since the last success were about their own videos."""
+        """Record the refusals since the last success, which are now known to concern their own videos."""
         self.worth_waiting = True
         if self.refused:
             path = self.layout.unavailable(self.part)
@@ -91,7 +91,10 @@ class _Shard:
         return self._check_site() if self.refused else None
 
     def _require_hope(self, most: int, pending: int) -> None:
-        """Clips come in the order of their random ids, so those so far are a fair sample of the rest."""
+        """Give up once the losses so far show that the split cannot reach its minimum.
+
+        Clips come in the order of their random ids, so those so far are a fair sample of the rest.
+        """
         if answers := len(self.fetched) + len(self.lost):
             # Hoeffding's bound on the share of all clips that are lost.
             share = len(self.lost) / answers - math.sqrt(-math.log(FALSE_ALARM) / (2 * answers))
@@ -100,7 +103,7 @@ class _Shard:
                 raise self.stock.shortfall(hoped)
 
     def fetch(self, names: list[str], pending: int) -> None:
-        """The `names` are a sample of that many `pending` clips in the whole split."""
+        """Ask for the `names`, which are a sample of the `pending` clips of the whole split."""
         most = self.stock.most()
         for name in progress(names, "clips"):
             self._ask(name)

@@ -1,4 +1,4 @@
-"""One clip from YouTube. The whole sound track is fetched and cut here: a cut by the site starts early."""
+"""Fetches one clip from YouTube. The whole sound track is cut here, since a cut by the site starts early."""
 
 import logging
 import os
@@ -46,7 +46,7 @@ def cause_of(message: str) -> Cause:
 
 
 def cut(track: Path, start: float, end: float) -> Samples:
-    """Shorter than asked if the track ends first, as some of DESED's clips are."""
+    """Return a span of the track. It is shorter if the track ends first, as some of DESED's clips are."""
     first, last = round(start * SAMPLE_RATE), round(end * SAMPLE_RATE)
     pieces, position = [np.empty(0, np.float32)], 0
     for block in stream_audio(track, SAMPLE_RATE):
@@ -58,7 +58,7 @@ def cut(track: Path, start: float, end: float) -> Samples:
 
 
 class _Quiet:
-    """yt-dlp's logger. It repeats warnings for each video; its errors arrive as exceptions too."""
+    """A logger for yt-dlp that shows each warning once. Its errors arrive as exceptions anyway."""
 
     def __init__(self) -> None:
         self.warned: set[str] = set()
@@ -98,7 +98,7 @@ class VideoSite:
             raise InputError(f"{cookies}: is not a cookies.txt in Netscape's format") from error
 
     def close(self) -> None:
-        """Saves the cookies, since the site replaces them as it goes and then refuses the old ones."""
+        """Save the cookies, since the site replaces them as it goes and then refuses the old ones."""
         if (cookies := self.downloader.params["cookiefile"]) and not os.access(cookies, os.W_OK):
             log.warning("%s is read-only, so the refreshed cookies are not saved", cookies)
             self.downloader.params["cookiefile"] = None

@@ -15,7 +15,7 @@ from mrsed.errors import InputError
 
 log = logging.getLogger(__name__)
 
-# One part of a path. It cannot be `..`, so no member lands outside its folder, nor macOS's `._NAME`.
+# A part of a path cannot begin with a dot, so no member lands outside its folder or is macOS's `._NAME`.
 _PART = r"[^./][^/]*"
 
 
@@ -48,7 +48,10 @@ def extract(archive: Path, members: str, folder: Path, wanted: Callable[[str], b
 
 
 def _checksums(layout: Layout, source: Source) -> dict[str, str]:
-    """By archive name. Zenodo has used two sets of field names, and MD5 with and without its prefix."""
+    """Return the checksums of a source's archives, by name.
+
+    Zenodo has used two sets of field names, and has given MD5 with and without its prefix.
+    """
     url = f"{layout.corpus.sites.zenodo}/api/records/{source.record}"
     listed = {
         file.get("key") or file["filename"]: "md5:" + file["checksum"].removeprefix("md5:")
@@ -68,10 +71,10 @@ def _download(layout: Layout, source: Source, name: str, checksum: str, path: Pa
 
 
 def fetch_list(layout: Layout, part: Part) -> Path:
-    """The part's label file. That of the real strong clips is checked against the MD5 in its record."""
+    """Return a part's label file, fetching it if need be."""
     if part != "real_strong":
         return fetch_labels(layout, part)
-    fetch_labels(layout, "validation")  # whose videos are left out
+    fetch_labels(layout, "validation")  # its videos are left out of the real strong clips
     if not (path := layout.labels(part)).exists():
         with site_lock(layout, "zenodo"):
             require_site(layout.corpus.sites.zenodo, REAL_STRONG_LIST.archives)
@@ -83,7 +86,7 @@ def fetch_list(layout: Layout, part: Part) -> Path:
 def _unpack(
     layout: Layout, source: Source, work: Path, folder: Path, wanted: Callable[[str], bool] = bool
 ) -> None:
-    """Each archive leaves a mark in `work`, so that an interrupted run repeats none."""
+    """Download and unpack a source's archives. Each leaves a mark in `work`, so a rerun repeats none."""
     checksums = _checksums(layout, source)
     for number, (name, checksum) in enumerate(checksums.items(), 1):
         archive, done = work / name, work / f"{name}.done"
@@ -100,7 +103,7 @@ def _unpack(
 
 
 def _unpack_sins(layout: Layout, work: Path, folder: Path) -> None:
-    """DESED's backgrounds are the clips of class `other`."""
+    """Unpack DESED's backgrounds, which are the clips of the class `other` in SINS."""
     _unpack(layout, SINS_INDEX, work, work / "index")
     rows = (line.split("\t") for line in (work / "index/meta.txt").read_text().splitlines())
     names = {Path(row[0]).name for row in rows if row[1:2] == ["other"]}
@@ -112,7 +115,7 @@ def _unpack_sins(layout: Layout, work: Path, folder: Path) -> None:
 
 
 def fetch_archives(layout: Layout, part: Ingredient | Literal["evaluation"]) -> None:
-    """The part's folder in the store appears whole or not at all."""
+    """Fetch a part into the store, where its folder appears whole or not at all."""
     folder = layout.stored_audio(part) if part == "evaluation" else layout.stored_ingredient(part)
     work = layout.corpus.store / "unfinished" / part
     with site_lock(layout, "zenodo"):

@@ -41,7 +41,7 @@ def new_figure(height_inches: float) -> Figure:
 def panels(
     titles: Sequence[str], columns: int = 5, row_inches: float = 1.4, *, share_y: bool = False
 ) -> tuple[Figure, list[Axes]]:
-    """A titled panel each, in rows."""
+    """Make a figure with a panel for each title, in rows."""
     columns = min(columns, len(titles))
     rows = math.ceil(len(titles) / columns)
     figure = new_figure(0.6 + rows * row_inches)
@@ -54,7 +54,7 @@ def panels(
 
 
 def add_legend(figure: Figure, axes: Sequence[Axes]) -> None:
-    """Above the panels, with one entry for each label."""
+    """Put a legend above the panels, with one entry for each label."""
     lines = {str(line.get_label()): line for panel in axes for line in panel.get_legend_handles_labels()[0]}
     figure.legend(lines.values(), lines, loc="outside upper center", ncols=min(len(lines), 5))
 

@@ -13,7 +13,11 @@ _MARGIN_SECONDS = 0.2
 
 
 def _choose_event(sources: Sources, papers_class: str, *, steady: bool) -> pd.Series:
-    """By Table 11's ratio: the class, unless the corpus has the paper's, then one of its longer events."""
+    """Choose a steady or a changing event by Table 11's ratio.
+
+    Its class is the paper's if the corpus has that, and otherwise the one with the most extreme ratio. The
+    event is the most extreme of that class's longer half.
+    """
     events, sign = event_variations(sources), -1 if steady else 1
     ratios = class_ratios(events)
     events = events[

@@ -26,7 +26,7 @@ class Cell:
 
 
 def _outside(published: Published, runs: list[float | None]) -> bool:
-    """Of the range of two or more runs, taken to the published number of decimals."""
+    """Tell whether a published value lies outside the range of two or more runs, rounded as it is."""
     decimals = len(published.value.partition(".")[2])
     values = [round(value, decimals) for value in runs if value is not None]
     return len(values) > 1 and not min(values) <= float(published.value) <= max(values)
@@ -58,7 +58,7 @@ def _item(path: Path, sidecar: Sidecar) -> dict[str, Any]:
 
 
 def _least_coverage(sidecars: list[Sidecar]) -> dict[str, Coverage]:
-    """Results that need only labels count every clip, so the least is the audio at hand."""
+    """Return each split's audio at hand. Results that need only labels count every clip, so state more."""
     stated = [item for sidecar in sidecars for item in sidecar.coverage.items()]
     least = dict(sorted(stated, key=lambda item: -item[1].clips))
     return {split: least[split] for split in SPLITS if split in least}

@@ -113,7 +113,7 @@ PUBLISHED = {
     "real_time": _cells(_SYSTEMS, {"factor": "0.02 0.04 0.07"}),
 }
 
-# Its Tables 4 and 5, whose baseline is the organisers' own.
+# These are the technical report's Tables 4 and 5, whose baseline is the organisers' own.
 TECHNICAL_REPORT = _cells(
     (*_F1_ROWS, "psds", "psds_cross_trigger", "psds_macro"),
     {

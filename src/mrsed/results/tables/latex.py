@@ -36,7 +36,7 @@ def _number(cell: str) -> str:
 
 
 def latex(path: Path) -> str:
-    """A float with its caption. The document gives it a number, so it has none of the paper's."""
+    """Return the table as a float with its caption, but without the paper's number for it."""
     sidecar = read_sidecar(path)
     notes = [sidecar.text(), f"Corpus: {corpus_heading(sidecar.corpus)}.", *sidecar.warnings()]
     lines = [r"\centering", rf"\caption{{{_text(' '.join(notes))}}}", rf"\label{{tab:{path.stem}}}"]

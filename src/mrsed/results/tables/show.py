@@ -11,7 +11,7 @@ from mrsed.results.tables.table import HIGH_SUFFIX, LOW_SUFFIX, STD_SUFFIX
 
 
 def read_cells(path: Path) -> pd.DataFrame:
-    """As text, indexed by the rows' names, with each deviation or interval joined to its value."""
+    """Read a table as text, indexed by row name, with each deviation or interval joined to its value."""
     cells = pd.read_csv(path, sep="\t", dtype=str, keep_default_na=False).map(unescape)
     for name in list(cells):
         if name + STD_SUFFIX in cells:

@@ -1,4 +1,4 @@
-"""DESED becomes a corpus."""
+"""The steps that make a corpus of DESED."""
 
 import logging
 from collections import Counter
@@ -103,8 +103,8 @@ def desed_occurrences(settings: DesedCorpus, sha256: str, occurrences: Path) -> 
 
 
 def desed_soundbank(settings: DesedCorpus, soundbank: Path, index: Path) -> None:
-    """Gathers DESED's isolated sounds and backgrounds into one checked soundbank."""
-    # Links, as the sounds may lie partly in the user's copy and partly in the store.
+    """Gather DESED's isolated sounds and backgrounds into one checked soundbank."""
+    # The soundbank is made of links, as the sounds may lie partly in the user's copy and partly in the store.
     for role in SOUNDS:
         for sound in Layout(settings).ingredient_files(role):
             link = soundbank / role / sound.parent.name / sound.name
@@ -170,7 +170,7 @@ def desed_labels(settings: DesedCorpus, split: Split, labels: Path, drawn: Path 
 def _checked_clips(
     layout: Layout, part: Part, folder: Path, rendered: Path | None
 ) -> list[tuple[str, Path, float]]:
-    """`folder` is the part's own under results/, where its missing clips are listed."""
+    """Return a part's usable clips, and list the missing ones in `folder`, its own under results/."""
     audio = {path.name: path for path in visible(rendered, "*.wav")} if rendered else layout.audio(part)
     names = list(audio) if rendered else layout.names(part)
     if not names:
@@ -193,7 +193,7 @@ def _checked_clips(
             log.warning("Left out %s", error)
             missing.append(Missing(name, "damaged", str(error)))
 
-    # Not a declared output: Snakemake would delete it when it is needed most.
+    # This is not a declared output, or Snakemake would delete it when the job fails and it is needed most.
     listing = folder / "missing.tsv"
     write_missing(listing, missing)
     causes = ", ".join(
