@@ -76,6 +76,12 @@ def test_a_sound_loses_the_noise_around_it_but_not_its_own_decay(colour):
         assert len(whole[sounding_span(whole, RATE)]) > 0.99 * len(whole)
 
 
+@pytest.mark.parametrize("hertz", [100, 440, 1000, 3000])
+def test_a_steady_tone_stays_whole(hertz):
+    for beep in (tone(hertz, 0.2), tone(hertz, 1) + noise(1) / 300):
+        assert len(beep[sounding_span(beep, RATE)]) > 0.99 * len(beep)
+
+
 def test_takes_are_apart_and_a_class_of_one_recording_is_only_trained_on(tmp_path):
     [one] = held(make(tmp_path, "dog_1.wav", "dog_2.wav", "cat_1.wav"))
     assert one.startswith("dog")

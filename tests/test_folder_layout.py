@@ -6,7 +6,9 @@ import pytest
 from folders import HEADER, make, survey
 from soundbanks import event
 
+from mrsed.core.events import label_table
 from mrsed.core.outputs import own_output
+from mrsed.corpora.checks import within_audio
 from mrsed.corpora.folder.recording import Event, Kind, Side
 from mrsed.errors import InputError
 
@@ -21,7 +23,11 @@ def events(root):
 
 def rows(root, split):
     found = survey(root, validation_share=0)
-    return [row for each in found.of_split(split) for row in each.label_rows(split, 0.5, found.classes)]
+    labels = label_table(
+        row for each in found.of_split(split) for row in each.label_rows(split, found.classes)
+    )
+    labels = within_audio(labels, dict.fromkeys(labels["filename"], 0.5))
+    return list(labels.astype(object).where(labels.notna(), None).itertuples(index=False, name=None))
 
 
 def sides(root):

@@ -96,7 +96,7 @@ def test_with_nothing_to_mix_they_are_recordings_with_no_events(tmp_path, times,
     for each in found.others():
         assert each.is_in(split)
         assert each.is_in("validation")
-        assert each.label_rows(split, 1, ["owl"]) == [(each.file, None, None, "")]
+        assert each.label_rows(split, ["owl"]) == [(each.file, None, None, "")]
 
 
 def test_a_tests_other_sounds_are_never_trained_on(tmp_path):
@@ -107,14 +107,16 @@ def test_a_tests_other_sounds_are_never_trained_on(tmp_path):
     assert found == {"door": Side.TRAINING, "fan": Side.TEST}
 
 
-def test_labels_may_repeat_the_folder_or_overrule_it_with_times(tmp_path):
-    rows = "a.wav\t0\t0.2\towl\nother/b.wav\t0\t0.5\tOther\nother/c.wav\t\t\tdoor\nother/d.wav\t0\t0.2\towl\n"
+def test_only_the_times_of_a_known_class_overrule_the_folder(tmp_path):
+    rows = "a.wav\t0\t0.2\towl\nother/b.wav\t0\t0.5\tOther\nother/c.wav\t0\t0.1\tdoor\n"
+    rows += "other/d.wav\t0\t0.2\towl\n"
     make(tmp_path, "a.wav", "other/b.wav", "other/c.wav", "other/d.wav", labels__tsv=HEADER + rows)
     assert survey(tmp_path).classes == ["owl"]
     assert set(others_of(tmp_path)) == {"other/b.wav", "other/c.wav"}
     make(tmp_path, labels__tsv=HEADER + rows + "a.wav\t0.3\t0.4\tOther\n")
     assert any(note.startswith("Other is a class") for note in survey(tmp_path).notes)
-    make(tmp_path, labels__tsv=HEADER + rows.replace("door", "owl"))
+    assert set(others_of(tmp_path)) == {"other/b.wav", "other/c.wav"}
+    make(tmp_path, labels__tsv=HEADER + rows.replace("0\t0.1\tdoor", "\t\towl"))
     with pytest.raises(InputError, match=r"other/c\.wav: is tagged owl"):
         survey(tmp_path)
 
@@ -242,7 +244,7 @@ def test_false_alarms_are_the_detections_that_overlap_no_event_of_their_class(se
 def test_the_report_keeps_ordinary_stranger_and_bare_scenes_apart(tmp_path):
     found = survey(make(tmp_path, "tag.wav", "no.wav", tags__csv="file,label\ntag,hum\nno,drum\n"))
     eventless = ["s/stranger-scene_0.wav", "s/stranger-scene_1.wav", "s/bare-scene_0.wav"]
-    own = [row for each in found.recordings for row in each.label_rows("validation", 900, found.classes)]
+    own = [row for each in found.recordings for row in each.label_rows("validation", found.classes)]
     rows = [
         ("day", 1, 1, "drum"),
         ("day", 900, 1800, "[unsure]"),

@@ -95,6 +95,6 @@ def test_a_raven_table_with_a_column_valid_teaches_only_its_verdicts(night, tmp_
         "1\t0.5\t0.6\trise\ty\n2\t1.0\t1.1\trise\tn\n3\t1.5\t1.6\trise\t\n"
     )
     [recording] = Job(tmp_path / "data", tmp_path / "m.pt", Options(), None, False).findings.survey.recordings
-    [spans] = spans_of(label_table(recording.label_rows("strong", 2, ["rise"])), [recording.name], ["rise"])
+    [spans] = spans_of(label_table(recording.label_rows("strong", ["rise"])), [recording.name], ["rise"])
     targets = frame_targets(spans * [10, 10, 1, 1], 20, 1, "share")[:, 0]
     assert {frame: each for frame, each in enumerate(targets) if not np.isnan(each)} == {5: 1, 10: 0}

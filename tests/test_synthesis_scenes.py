@@ -211,3 +211,9 @@ def test_any_class_name_format_and_depth(tmp_path):
             save(bank / "foreground" / name / f"day/{recording}.{suffix}", tone(500, 0.2, 48_000), 48_000)
     _, labels = synthesised(indexed(bank, tmp_path, scenes={"events": [8, 8]}), tmp_path, "strong")
     assert read_json(tmp_path / "classes.json") == sorted(set(labels["event_label"])) == list(suffixes)
+
+
+def test_a_foreground_with_silence_around_it_is_named(tmp_path, caplog):
+    save(make_soundbank(tmp_path / "bank") / "foreground/Dog/late.wav", np.pad(tone(500, 0.5), (RATE, 0)))
+    indexed(tmp_path / "bank", tmp_path)
+    assert "Silence around foreground/Dog/late.wav will be" in caplog.text

@@ -1,6 +1,5 @@
 # Paths and functions for rules/folder.smk.
 
-import math
 from functools import cache
 
 from mrsed.corpora.settings import About, CorpusSettings
@@ -41,7 +40,7 @@ def folder_sounds(wc, *splits):
 def folder_label_digest(wc):
     survey = folder_survey(wc.corpus)
     classes = survey.classes
-    return digest([each.label_rows(wc.split, math.inf, classes) for each in survey.of_split(wc.split)])
+    return digest([each.label_rows(wc.split, classes) for each in survey.of_split(wc.split)])
 
 
 def folder_about(wc):

@@ -9,6 +9,8 @@ import numpy as np
 
 from mrsed.autotrain.spectra import Example, Spectrum, class_spectrum
 from mrsed.core.audio import read_excerpt, read_header
+from mrsed.core.events import label_table
+from mrsed.corpora.checks import within_audio
 from mrsed.corpora.folder.audio_files import checked_durations, seconds_of
 from mrsed.corpora.folder.recording import Kind, Recording, Side
 from mrsed.corpora.folder.survey import Survey
@@ -55,17 +57,21 @@ def _typical(lengths: list[float], intervals: list[float]) -> float:
 def examine(survey: Survey) -> Findings:
     durations = checked_durations(survey.root, survey.recordings)
     seconds = {recording.name: seconds_of(recording, durations) for recording in survey.recordings}
+    # Only to refuse impossible times before any work, in a test's labels too.
+    within_audio(
+        label_table((each.name, *event) for each in survey.recordings for event in each.events), seconds
+    )
     examples: dict[str, list[Example]] = defaultdict(list)
     lengths: dict[str, list[float]] = defaultdict(list)
     intervals: dict[str, list[float]] = defaultdict(list)
     sounds: dict[str, list[Recording]] = defaultdict(list)
     for recording in survey.recordings:
-        events = recording.events_within(seconds[recording.name])  # which checks a test's labels too
         if recording.side == Side.TEST:
             continue
         path, start = survey.root / recording.file, recording.start
         latest: dict[str, float] = {}
-        for onset, offset, name in sorted(events):
+        for onset, stated_offset, name in sorted(recording.events):
+            offset = min(stated_offset, seconds[recording.name])
             examples[name].append(Example(path, start + onset, start + offset, is_timed=True))
             lengths[name].append(offset - onset)
             if onset > latest.get(name, onset):

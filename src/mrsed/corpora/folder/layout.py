@@ -8,8 +8,8 @@ from mrsed.core.audio import AUDIO_SUFFIXES, is_audio
 from mrsed.core.events import unsure
 from mrsed.core.folders import Skipped, skipped_notes, walk
 from mrsed.corpora.folder.label_files import LabelGatherer
-from mrsed.corpora.folder.others import check_others
-from mrsed.corpora.folder.paths import OTHER_NAME, Paths
+from mrsed.corpora.folder.others import check_others, without_labels_of_others
+from mrsed.corpora.folder.paths import Paths
 from mrsed.corpora.folder.recording import Kind, Recording, Side
 from mrsed.errors import InputError, refuse, some
 from mrsed.labels.classes import class_spellings
@@ -60,16 +60,14 @@ def _spelt(sounds: dict[str, Recording], known: Collection[str], notes: list[str
 
 def _merged(root: Path, placed: dict[str, Recording], labelled: dict[str, Recording]) -> dict[str, Recording]:
     """Times overrule a place in foreground/, background/ or other/. Tags there must not contradict it."""
-    found, labelled = labelled | placed, dict(labelled)
+    found = labelled | placed
     for file in placed.keys() & labelled.keys():
         place, labels = placed[file], labelled[file]
         is_loose, is_background = (
             place.kind == Kind.SOUND and not place.classes,
             place.kind == Kind.BACKGROUND,
         )
-        if place.is_other and all(map(OTHER_NAME.fullmatch, labels.classes)):
-            del labelled[file]  # the labels only repeat what the folder says
-        elif labels.events or is_loose or (is_background and labels.unsure):
+        if labels.events or is_loose or (is_background and labels.unsure):
             found[file] = labels
     classes = classes_of(found.values())
     refuse(
@@ -144,7 +142,7 @@ def find_recordings(root: Path, notes: list[str]) -> tuple[list[Recording], list
     paths, labels = Paths(root, audio, notes), LabelGatherer(root, audio, notes)
     placed = _spelt({file: each for file in audio if (each := paths.by_place(file))}, (), notes)
     labels.read(texts)
-    labelled = labels.recordings(classes_of(placed.values()))
+    labelled = without_labels_of_others(placed, labels.recordings(classes_of(placed.values())), notes)
     found = _merged(root, placed, labelled)
     sides = {file: labels.sides.of(file, paths.side(file)) for file in audio}
     classes = classes_of(each for each in found.values() if sides[each.file] == Side.TRAINING)

@@ -26,7 +26,21 @@ def _copies(root: Path, others: list[Recording], of_classes: list[Recording]) ->
                 yield f"{other}: is the same as {each.file}"
 
 
+def without_labels_of_others(
+    placed: dict[str, Recording], labelled: dict[str, Recording], notes: list[str]
+) -> dict[str, Recording]:
+    """A label such as `door` or `other` on a file of other/ makes no class, unless it is one elsewhere."""
+    others = {file for file, each in placed.items() if each.is_other}
+    elsewhere = (each for each in [*placed.values(), *labelled.values()] if each.file not in others)
+    classes = {name for each in elsewhere for name in each.classes if not OTHER_NAME.fullmatch(name)}
+    ignored = {file: each for file, each in labelled.items() if file in others and not each.classes & classes}
+    if names := some(sorted(name for each in ignored.values() for name in each.classes)):
+        notes.append(f"labels in other/ make no class, so these are ignored there: {names}")
+    return {file: each for file, each in labelled.items() if file not in ignored}
+
+
 def check_others(root: Path, recordings: list[Recording], notes: list[str]) -> None:
+    """Refuses a sound that might be meant both as a class and as one to ignore."""
     classes = {name for each in recordings for name in each.classes}
     if OTHER in classes:
         raise InputError(f"{root}: {OTHER} is not a possible class; sounds of no class belong in other/")

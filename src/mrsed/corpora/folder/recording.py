@@ -1,12 +1,12 @@
 """One file of a user's folder, or a part of one, and what it is taken as."""
 
+import math
 from collections.abc import Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
 from mrsed.core.events import UNSURE, Row, unsure
 from mrsed.corpora.settings import Split
-from mrsed.errors import InputError
 
 
 class Kind(StrEnum):
@@ -87,16 +87,6 @@ class Recording(NamedTuple):
             case "evaluation":
                 return labelled and self.side == Side.TEST
 
-    def events_within(self, seconds: float) -> list[Event]:
-        """Cut at the end of the audio, which no event may begin after."""
-        for event in self.events:
-            if event.onset >= seconds:
-                raise InputError(
-                    f"{self.name}: lasts {seconds:.2f} s, but has {event.label!r} labelled at "
-                    f"{event.onset:g} s; times must be seconds from the start of the recording"
-                )
-        return [event._replace(offset=min(event.offset, seconds)) for event in self.events]
-
     def annotated_seconds(self, seconds: float) -> float:
         """How much of its length is annotated for some class."""
         annotated = reach = 0.0
@@ -109,16 +99,13 @@ class Recording(NamedTuple):
         """Whether the labels leave it open that this class occurs."""
         return name not in self.classes and any(e.label in (UNSURE, unsure(name)) for e in self.unsure)
 
-    def label_rows(self, split: Split, seconds: float, classes: Sequence[str]) -> list[Row]:
-        """What the manifest says of it in one of its splits."""
-        spans = [e._replace(offset=min(e.offset, seconds)) for e in self.unsure if e.onset < seconds]
+    def label_rows(self, split: Split, classes: Sequence[str]) -> list[Row]:
+        """Its rows in the labels of a split. They are not yet cut at the end of the audio."""
         if split == "weak":
             tags = [*(sorted(self.classes) or [""]), *map(unsure, filter(self.may_hold, classes))]
             return [(self.name, None, None, tag) for tag in tags]
-        rows: list[Row] = [(self.name, *event) for event in self.events_within(seconds)]
         if self.kind == Kind.TAGGED:  # with no times, it must stay out of the scores of events
-            rows, spans = (
-                [(self.name, None, None, tag) for tag in sorted(self.tags)],
-                [Event(0, seconds, UNSURE)],
-            )
-        return (rows or [(self.name, None, None, "")]) + [(self.name, *span) for span in spans]
+            tags = sorted(self.tags) or [""]
+            return [*((self.name, None, None, tag) for tag in tags), (self.name, 0, math.inf, UNSURE)]
+        rows: list[Row] = [(self.name, *event) for event in self.events]
+        return (rows or [(self.name, None, None, "")]) + [(self.name, *span) for span in self.unsure]

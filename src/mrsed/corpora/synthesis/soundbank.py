@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from mrsed.core.audio import checked_duration
+from mrsed.core.audio import checked_duration, read_audio, read_header
 from mrsed.core.events import OTHER
 from mrsed.core.folders import Listing, skipped_notes
 from mrsed.core.tsv import read_tsv, write_tsv
@@ -16,7 +16,10 @@ from mrsed.corpora.checks import check_all
 from mrsed.corpora.settings import Split
 from mrsed.corpora.synthesis.layout import BACKGROUND, FOREGROUND, OTHERS, class_folders, listed
 from mrsed.corpora.synthesis.scene_labels import class_of
+from mrsed.corpora.synthesis.trimming import silent_seconds
 from mrsed.errors import InputError
+
+_MOST_SILENCE_SECONDS = 0.2  # the usual collar
 
 log = logging.getLogger(__name__)
 
@@ -64,6 +67,15 @@ def checked_sounds(soundbank: Path) -> list[Sound]:
     for note in skipped_notes(listing.skipped):
         log.info("Note: %s", note)
     return list(check_all(listing.files, check, summary, _layout_faults(soundbank, listing)).values())
+
+
+def padded_foregrounds(soundbank: Path, sounds: Iterable[Sound]) -> Iterator[str]:
+    """Those with so much silence at their ends that their labels would be wrong."""
+    for sound in sounds:
+        if sound.role == FOREGROUND:
+            rate = read_header(file := sound.file(soundbank)).sample_rate
+            if silent_seconds(read_audio(file, rate), rate) > max(_MOST_SILENCE_SECONDS, sound.duration / 5):
+                yield sound.path
 
 
 def by_class(sounds: Iterable[Sound]) -> dict[str, list[Sound]]:

@@ -29,7 +29,10 @@ def _is_noise(rise: Samples, sample_rate: int) -> bool:
 
 
 def _above_the_floor(samples: Samples, sample_rate: int) -> slice:
-    frames = sliding_window_view(np.pad(samples, _FRAME // 2, "reflect"), _FRAME)[::_HOP]
+    if len(samples) < _FRAME:
+        return slice(0, len(samples))
+    # Whole frames are repeated at the ends. Padding the samples would make a click in a steady tone.
+    frames = np.pad(sliding_window_view(samples, _FRAME)[::_HOP], ((1, 1), (0, 0)), "edge")
     power = np.abs(np.fft.rfft(frames * np.hanning(_FRAME).astype(np.float32))[:, 1:]) ** 2
     power += power.max() * 1e-9 + np.float32(1e-30)
     # Noise's power at one frequency is exponentially distributed, so a low quantile gives its mean.
@@ -53,6 +56,11 @@ def sounding_span(samples: Samples, sample_rate: int) -> slice:
     outer = without_silence(samples, float(np.abs(samples).max()))
     inner = _above_the_floor(samples[outer], sample_rate)
     return slice(int(outer.start + inner.start), int(outer.start + inner.stop))
+
+
+def silent_seconds(samples: Samples, sample_rate: int) -> float:
+    """At its two ends together."""
+    return (len(samples) - len(samples[without_silence(samples, float(np.abs(samples).max()))])) / sample_rate
 
 
 def pieces(samples: Samples, longest: int) -> Iterator[Samples]:

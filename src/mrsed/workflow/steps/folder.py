@@ -9,6 +9,7 @@ import pandas as pd
 from mrsed.core.events import label_table, read_labels, write_labels
 from mrsed.core.files import write_json
 from mrsed.core.manifest import clip_table, read_clips, write_clips
+from mrsed.corpora.checks import within_audio
 from mrsed.corpora.folder.audio_files import checked_durations, seconds_of, write_parts
 from mrsed.corpora.folder.settings import SurveySettings
 from mrsed.corpora.folder.soundbank import write_soundbank
@@ -66,10 +67,8 @@ def folder_labels(
     """Writes the labels of one split of a user's folder, with those of any scenes mixed for it."""
     survey, seconds = survey_folder(settings), read_clips(clips).set_index("filename")["duration"].to_dict()
     classes = survey.classes
-    rows = (
-        row for each in survey.of_split(split) for row in each.label_rows(split, seconds[each.name], classes)
-    )
-    tables = [label_table(rows)]
+    rows = (row for each in survey.of_split(split) for row in each.label_rows(split, classes))
+    tables = [within_audio(label_table(rows), seconds)]
     for path in scenes:
         mixed = read_labels(path)
         tables.append(mixed.assign(filename=f"{path.parent}/scenes/" + mixed["filename"]))

@@ -5,13 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from mrsed.core.audio import checked_duration
-from mrsed.core.events import split_unsure, write_labels
+from mrsed.core.events import write_labels
 from mrsed.core.kinds import settings_of_kind
 from mrsed.core.manifest import clip_table, read_clips, write_clips
-from mrsed.corpora.checks import check_all
+from mrsed.corpora.checks import check_all, within_audio
 from mrsed.corpora.listed import ListedCorpus, Listing, checked_listings
 from mrsed.corpora.settings import Split
-from mrsed.errors import refuse
 
 log = logging.getLogger(__name__)
 
@@ -22,24 +21,15 @@ def _listing(settings: dict[str, Any], split: Split) -> Listing:
 
 
 def listed_clips(settings: dict[str, Any], split: Split, clips: Path) -> None:
+    """Checks and lists the audio of one split."""
     recordings = _listing(settings, split).recordings
     seconds = check_all(recordings.values(), checked_duration, "replace or remove these files")
     write_clips(clips, clip_table((name, path, seconds[path]) for name, path in recordings.items()))
 
 
 def listed_labels(settings: dict[str, Any], split: Split, clips: Path, labels: Path) -> None:
-    """Events are cut at the end of their audio, which none may begin after."""
+    """Writes the labels of one split, and logs what was passed over."""
     _, table, notes = _listing(settings, split)
     for note in notes:
         log.info("Note: %s", note)
-    table = table.reset_index(drop=True)
-    seconds = table["filename"].map(read_clips(clips).set_index("filename")["duration"]).astype(float)
-    late = table["onset"] >= seconds
-    refuse(
-        "times must be seconds from the start of the recording",
-        (
-            f"{row.filename}: lasts {seconds[row.Index]:.2f} s, but has an event at {row.onset:g} s"
-            for row in split_unsure(table[late])[0].head(10).itertuples()
-        ),
-    )
-    write_labels(labels, table.assign(offset=table["offset"].clip(upper=seconds))[~late])
+    write_labels(labels, within_audio(table, read_clips(clips).set_index("filename")["duration"].to_dict()))

@@ -14,8 +14,15 @@ from mrsed.corpora.synthesis.layout import BACKGROUND
 from mrsed.corpora.synthesis.others import other_files, write_others
 from mrsed.corpora.synthesis.scene_labels import SceneLabel
 from mrsed.corpora.synthesis.settings import IndexSettings, OtherSettings, SplitSettings, locate
-from mrsed.corpora.synthesis.soundbank import by_class, checked_sounds, others, read_index, write_index
-from mrsed.errors import refuse
+from mrsed.corpora.synthesis.soundbank import (
+    by_class,
+    checked_sounds,
+    others,
+    padded_foregrounds,
+    read_index,
+    write_index,
+)
+from mrsed.errors import refuse, some
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +36,10 @@ def index_soundbank(settings: IndexSettings, index: Path, classes: Path) -> None
     """Checks a soundbank, lists its sounds and classes, and sets recordings aside for validation."""
     soundbank = locate(settings.soundbank)
     sounds = checked_sounds(soundbank)
+    if padded := some(padded_foregrounds(soundbank, sounds)):
+        log.warning(
+            "Silence around %s will be labelled as the sound. A corpus of kind `folder` trims it", padded
+        )
     if settings.recordings:
         recordings = recordings_by_table(sounds, soundbank, locate(settings.recordings))
     else:
