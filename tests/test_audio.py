@@ -127,14 +127,19 @@ def test_a_hole_at_the_very_start_is_named(tmp_path, name, codec):
     assert len(salvaged(path, "is damaged")) > 3 * 16000
 
 
-def test_a_vorbis_file_cut_between_pages_is_named(tmp_path):
-    soundfile.write(path := tmp_path / "a.ogg", sound(16000), 16000)
+@pytest.mark.parametrize("writer", ["vorbis", "opus"])
+def test_an_ogg_file_cut_between_pages_is_named(tmp_path, writer):
+    path = encode(tmp_path / "a.ogg", sound(16000), 16000, "libopus")
+    if writer == "vorbis":
+        soundfile.write(path, sound(16000), 16000)
+    assert checked_duration(path) == pytest.approx(4, abs=0.05)
     os.truncate(path, path.read_bytes().rindex(b"OggS"))
     assert len(salvaged(path, "is truncated")) > 16000
 
 
 def test_an_opus_file_may_have_no_marked_end_as_on_android(tmp_path):
-    path = encode(tmp_path / "a.opus", sound(16000), 16000, "libopus")
+    path = encode(tmp_path / "a.opus", sound(16000), 16000, "libopus", options={"fflags": "bitexact"})
+    assert b"Lavf" not in path.read_bytes()
     os.truncate(path, path.read_bytes().rindex(b"OggS"))
     assert checked_duration(path) > 2.9
 
@@ -146,7 +151,9 @@ def test_a_second_track_is_named_unless_it_is_a_phones_spatial_audio(tmp_path):
             frame.sample_rate, frame.pts = 16000, 0
             container.mux(stream.encode(frame) + stream.encode(None))
     first = salvaged(path, "has 2 audio tracks")
-    path.write_bytes(path.read_bytes().replace(b"alac", b"apac"))
+    path.write_bytes(path.read_bytes().replace(b"alac", b"what"))
+    salvaged(path, "has 2 audio tracks")
+    path.write_bytes(path.read_bytes().replace(b"what", b"apac"))
     np.testing.assert_array_equal(read_audio(path, 16000), first)
     assert len(first) >= 64000
 
@@ -224,6 +231,18 @@ def test_a_variable_rate_mp3_with_no_header_is_read_to_its_end(tmp_path):
     assert onset_and_length(path) == pytest.approx((3, 4), abs=0.06)
     for start in (0, 2.5):
         assert len(read_excerpt(path, start, 4 - start, 1000)) == pytest.approx(4000 - 1000 * start, abs=60)
+
+
+@pytest.mark.parametrize(("name", "codec"), [("a.mp3", "libmp3lame"), ("a.aac", "aac")])
+def test_a_late_excerpt_of_a_file_with_no_index_is_in_its_place(tmp_path, name, codec):
+    events = [(onset, onset + 0.3, "low") for onset in np.arange(1, 104, 0.73)]
+    path = encode(tmp_path / name, tones(105, events, 22050), 22050, codec)
+    whole = read_audio(path, 22050)
+    for start in (41, 60, 62, 79, 102, 104):
+        expected = whole[start * 22050 :][:44100]
+        found = read_excerpt(path, start, 2, 22050)
+        np.testing.assert_allclose(found[: len(expected)], expected, atol=0.01)
+    assert not len(read_excerpt(path, 200, 2, 22050))
 
 
 def test_joined_mp3s_of_different_rates_and_channels_are_read_whole(tmp_path):

@@ -6,6 +6,7 @@ A damaged file gives all that can be decoded, with silence for its holes, and th
 import io
 import math
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -85,6 +86,18 @@ def _decoded(path: Path, start: float = 0, end: float = math.inf) -> Blocks:
         yield from _never_empty(blocks) if end == math.inf else blocks
 
 
+def _read_ahead(blocks: Blocks) -> Blocks:
+    """Once a file proves long, a thread decodes each block while the caller works on the one before."""
+    with ThreadPoolExecutor(1) as thread:
+        block = next(blocks, None)
+        while block:
+            # FFmpeg's blocks are shorter. A thread would gain nothing on those, as it would hold the GIL.
+            is_full = isinstance(block, Block) and len(block.samples) == BLOCK_FRAMES
+            coming = thread.submit(next, blocks, None) if is_full else None
+            yield block
+            block = coming.result() if coming else next(blocks, None)
+
+
 def _mono(
     blocks: Iterable[Block | Fault], name: Path | str, channel: int | None = None, start: float = 0
 ) -> Iterator[tuple[Samples, float]]:
@@ -148,7 +161,7 @@ def stream_audio(
 
     `channel` counts from 1; without it the channels are mixed. `name` stands for the path in messages.
     """
-    return _resampled(_mono(_decoded(path), name or path, channel), sample_rate)
+    return _resampled(_mono(_read_ahead(_decoded(path)), name or path, channel), sample_rate)
 
 
 def _from_pipe(pipe: Pipe, on_wait: Callable[[], None]) -> Blocks:

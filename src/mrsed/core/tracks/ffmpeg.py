@@ -1,8 +1,10 @@
 """Decoding with FFmpeg. What is missing becomes silence, so that times are those that a player shows."""
 
 import math
+from bisect import bisect
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from functools import lru_cache
 from itertools import chain, groupby
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -15,15 +17,18 @@ if TYPE_CHECKING:
     from av.container import InputContainer
 
 _QUEUED_FRAMES = 1 << 16
+_LANDMARK_SECONDS = 20
+_ROUNDING = 1e-9  # of a difference of times, which could otherwise cost a sample
 # No playlists, which would open other files.
 _DEMUXERS = "mp3,ogg,mov,matroska,aac,wav,w64,aiff,caf,au,flac,wv,nistsphere,ircam,voc,asf,amr,avi"
 
 
 class Ffmpeg(NamedTuple):
     span: Span
+    repeated_tracks: int = 0  # which hold the same sound as the first
 
     @contextmanager
-    def _open(self) -> Iterator["InputContainer"]:
+    def open(self) -> Iterator["InputContainer"]:
         import av
 
         path, start, end = self.span
@@ -40,7 +45,7 @@ class Ffmpeg(NamedTuple):
             raise Undecodable(error.strerror) from error
 
     def header(self) -> Header:
-        with self._open() as container:
+        with self.open() as container:
             track = container.streams.audio[0]
             stated = container.format.name != "amr" and container.duration  # AMR's is a poor estimate
             seconds = (stated or 0) / 1e6 or sum(
@@ -51,19 +56,37 @@ class Ffmpeg(NamedTuple):
     def blocks(self, start: float = 0, end: float = math.inf) -> Blocks:
         from mrsed.core.tracks.timeline import Timeline
 
-        with self._open() as container:
-            if end == math.inf and (count := _track_count(container)) > 1:
+        with self.open() as container:
+            # In these formats, FFmpeg seeks by reading the file from its start.
+            if container.format.name in ("mp3", "aac") and start > 2 * _LANDMARK_SECONDS:
+                path, first, last = self.span
+                landmarks = _landmarks(self, path.stat().st_ctime_ns)
+                seconds, byte = landmarks[bisect(landmarks, (start - 2 * RUN_IN_SECONDS, 0)) - 1]
+                if byte:
+                    rest = Ffmpeg(Span(path, first + byte, last))
+                    yield from rest.blocks(start - seconds + _ROUNDING, end - seconds + _ROUNDING)
+                    return
+            if end == math.inf and (count := len(container.streams.audio) - self.repeated_tracks) > 1:
                 yield Fault(f"has {count} audio tracks, and only the first was read", "save each as a file")
             timeline = Timeline(container, self.span)
             position = timeline.seek(start - RUN_IN_SECONDS) if start > RUN_IN_SECONDS else 0
             yield from between(_as_blocks(timeline.frames(end)), position, start, end)
 
 
-def _track_count(container: "InputContainer") -> int:
-    """A phone stores the same sound again as spatial audio, for which FFmpeg has no decoder."""
-    return sum(
-        bool(each.codec_context) or "mov" not in container.format.name for each in container.streams.audio
-    )
+@lru_cache(maxsize=256)
+def _landmarks(track: Ffmpeg, _modified: int) -> list[tuple[float, int]]:
+    """The times and positions of regularly spaced frames, for a file that has no index of its own."""
+    landmarks = [(0.0, 0)]
+    with track.open() as container, suppress(StopIteration):
+        audio = container.streams.audio[0]
+        origin = float((audio.start_time or 0) * (audio.time_base or 0))
+        while True:
+            container.seek(round((origin + landmarks[-1][0] + _LANDMARK_SECONDS) * 1e6))
+            packet = next(container.demux(audio))
+            if packet.pts is None or packet.pos is None or packet.pos <= landmarks[-1][1]:
+                break
+            landmarks.append((float(packet.pts * packet.time_base) - origin, packet.pos))
+    return landmarks[:-2] or landmarks[:1]  # FFmpeg could not recognise the few frames after the last ones
 
 
 def _converted(frames: Iterable["AudioFrame"]) -> Blocks:

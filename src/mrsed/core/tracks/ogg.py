@@ -1,6 +1,7 @@
 """Ogg. A file may chain several streams, and the decoders pass over bad pages in silence."""
 
 import math
+import re
 import zlib
 from contextlib import suppress
 from functools import lru_cache
@@ -28,6 +29,8 @@ _ENDS_STREAM = 4  # a bit of a page's sixth byte
 _HEAD_BYTES = 27  # the last counts the bytes after it, whose sum is the size of the body
 _REVERSED_BITS = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
 _SEARCH_BYTES = 1 << 18
+# FFmpeg and opusenc always mark the last page of Opus. Other writers, such as Android, may not.
+_MARKS_ITS_END = re.compile(rb"Lavf|opusenc")
 
 
 def _is_whole(page: bytes) -> bool:
@@ -39,7 +42,8 @@ def _is_whole(page: bytes) -> bool:
 def _damage(span: Span) -> Fault | None:
     with span.path.open("rb") as file:
         file.seek(span.start)
-        has_ended = is_opus = b"OpusHead" in file.read(64)  # Android marks no end in its Opus files
+        headers = file.read(512)
+        has_ended = needs_no_mark = b"OpusHead" in headers and not _MARKS_ITS_END.search(headers)
         file.seek(span.start)
         while (left := span.end - file.tell()) > 0:
             head = file.read(_HEAD_BYTES)
@@ -52,7 +56,7 @@ def _damage(span: Span) -> Fault | None:
                 return Fault(
                     "is damaged before its end", f"from byte {span.end - left}, so times may be early"
                 )
-            has_ended = is_opus or bool(head[5] & _ENDS_STREAM)
+            has_ended = needs_no_mark or bool(head[5] & _ENDS_STREAM)
     return None if has_ended else Fault("is truncated", "its last page is not marked as the end")
 
 
