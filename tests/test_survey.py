@@ -20,6 +20,7 @@ from mrsed.survey import planning, store
 from mrsed.survey.clock import NoClock, read_stated, start_time
 from mrsed.survey.search import search_shard
 from mrsed.survey.tables import tabulate
+from mrsed.workflow.versions import key_of
 
 
 def record(name, seconds=2, events=(), guano=None, comment=None, samples=None):
@@ -138,6 +139,14 @@ def test_only_what_changed_is_searched_again(jobs, monkeypatch):
     assert (survey("--threshold", "1").exit_code, len(jobs.read), table("events")) == (0, 3, [])
     tone_detector().with_threshold({"low": 1}).save("tones.pt")
     assert (survey().exit_code, len(jobs.read), table("events", "event_label")) == (0, 3, [["high"]])
+
+
+@pytest.mark.parametrize("edited", ["mrsed.model.networks.crnn", "mrsed.decoding.median"])
+def test_an_edit_to_the_network_or_the_decoder_searches_everything_again(jobs, monkeypatch, edited):
+    path = record("20240501_010000.wav")
+    assert (survey().exit_code, jobs.read) == (0, [path.name])
+    monkeypatch.setattr("mrsed.survey.run.key_of", lambda root: "edited" if root == edited else key_of(root))
+    assert (survey().exit_code, jobs.read) == (0, [path.name])
 
 
 def test_no_recording_counts_twice(jobs):

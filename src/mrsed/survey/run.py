@@ -4,8 +4,9 @@ import os
 import subprocess
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import cache, reduce
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from filelock import FileLock, Timeout
 
@@ -15,10 +16,24 @@ from mrsed.core.folders import Why, skipped_notes, written_name
 from mrsed.core.outputs import check_outputs
 from mrsed.errors import InputError
 from mrsed.survey.planning import find_recordings, plan_shards
-from mrsed.survey.store import DETECTOR, OUTPUTS, PLAN, SEARCH, SEARCH_STEP, SUMMARY, Plan, Search, Summary
+from mrsed.survey.store import (
+    DETECTOR,
+    MODULES,
+    OUTPUTS,
+    PLAN,
+    SEARCH,
+    SEARCH_STEP,
+    SUMMARY,
+    Plan,
+    Search,
+    Summary,
+)
 from mrsed.workflow.follow import News, follow
 from mrsed.workflow.launch import snakemake_command, workflow_folder
 from mrsed.workflow.versions import announce_planned_code, key_of
+
+if TYPE_CHECKING:
+    from mrsed.detector.detector import Detector
 
 _WORK = ".mrsed-survey"
 
@@ -35,6 +50,16 @@ def _alone(work: Path) -> Iterator[None]:
         except OSError:  # Lustre is often mounted without locks
             pass
         yield
+
+
+def _modules(detector: "Detector") -> list[str]:
+    """Where the code of its networks and decoders is. The step finds those by name, so its key lacks them."""
+    from mrsed.decoding.settings import Rule
+    from mrsed.model.architecture import Architecture
+
+    parts = [*(each.settings.architecture for each in detector.networks), *detector.decoder.rules.values()]
+    classes = {each for part in parts for each in type(part).__mro__} - {*Architecture.__mro__, *Rule.__mro__}
+    return sorted({each.__module__ for each in classes})
 
 
 class Survey(NamedTuple):
@@ -54,18 +79,27 @@ class Survey(NamedTuple):
     def work(self) -> Path:
         return self.output / _WORK
 
-    def _search(self) -> str:
-        """A digest of all that decides the events. Jobs use a copy of the detector, as it may change."""
-        search = digest([file_hash(self.model), self.thresholds, self.channel, key_of(SEARCH_STEP)])
-        announce_planned_code(SEARCH_STEP, [])
-        if not (about := self.work / SEARCH.format(search=search)).exists():
-            from mrsed.detector.detector import Detector
+    def _detector(self) -> "Detector":
+        from mrsed.detector.detector import Detector
 
-            detector = Detector.load(self.model, "cpu", self.networks)
-            for each in self.thresholds:
-                detector = detector.with_threshold(each)
-            detector.save(self.work / DETECTOR.format(search=search))
-            write_json(about, Search(list(detector.classes), self.channel, list(self.networks)))
+        return reduce(
+            Detector.with_threshold, self.thresholds, Detector.load(self.model, "cpu", self.networks)
+        )
+
+    def _search(self) -> str:
+        """A digest of all that decides the events. Jobs use a copy of the detector, as it may change.
+
+        Loading a detector takes seconds, so what is needed of it is kept for the next run.
+        """
+        detector, model = cache(self._detector), digest([file_hash(self.model), key_of(SEARCH_STEP)])
+        if not (listed := self.work / MODULES.format(model=model)).exists():
+            write_json(listed, _modules(detector()))
+        modules = read_json(listed)
+        search = digest([model, self.thresholds, self.channel, list(map(key_of, modules))])
+        announce_planned_code(SEARCH_STEP, modules)
+        if not (about := self.work / SEARCH.format(search=search)).exists():
+            detector().save(self.work / DETECTOR.format(search=search))
+            write_json(about, Search(list(detector().classes), self.channel, list(self.networks)))
         return search
 
     def _plan(self, say: Callable[[str], None]) -> dict[str, int]:

@@ -2,6 +2,8 @@
 
 import logging
 import os
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
 from urllib.parse import unquote_to_bytes
@@ -9,7 +11,7 @@ from urllib.parse import unquote_to_bytes
 import pandas as pd
 
 from mrsed.core.digests import file_hash
-from mrsed.core.events import label_table, read_labels, write_labels
+from mrsed.core.events import Events, label_table, read_labels, write_labels
 from mrsed.core.files import read_json, write_json
 from mrsed.detector.detector import Detector
 from mrsed.detector.interruption import Interruption
@@ -21,40 +23,60 @@ from mrsed.survey.store import DETECTOR, EVENTS, SEARCH, SEARCHED, Result, Searc
 log = logging.getLogger(__name__)
 
 
+def _path(wanted: Wanted) -> Path:
+    return Path(os.fsdecode(unquote_to_bytes(wanted.uri.removeprefix("file://"))))
+
+
+def _identify(wanted: Wanted) -> Result:
+    """All of a recording's result that needs no search."""
+    try:
+        checksum, stated = file_hash(path := _path(wanted)), read_stated(path)
+        # If the file is still being written, the search may see other bytes than the checksum did.
+        is_steady = path.stat().st_ctime_ns == wanted.stamp[2]
+    except OSError as error:
+        return Result(wanted.stamp, "", fault=f"cannot be read ({error.strerror})")
+    return Result(wanted.stamp, checksum if is_steady else f"{checksum}, changing", stated=stated)
+
+
+def _search(search: str, recordings: Recordings) -> tuple[list[Events], dict[str, float]]:
+    """The events, and the seconds that were searched of each recording."""
+    _, channel, networks = Search(*read_json(Path(SEARCH.format(search=search))))
+    tables, seconds = [], dict[str, float]()
+    with job_device() as device:
+        detector = Detector.load(DETECTOR.format(search=search), device, networks)
+        audio = recordings.read(detector.sample_rate, channel, Interruption(), detector.needs_hertz)
+        for group in detector.score(audio):
+            tables.append(detector.events(group.scores()))
+            seconds |= group.durations
+    return tables, seconds
+
+
 def search_shard(search: str, listed: Path, events: Path, searched: Path) -> None:
     """A recording whose dates have changed, but not its bytes, keeps its earlier result."""
-    results_of = cache(lambda shard: read_results(SEARCHED.format(search=search, shard=shard)))
-    results, paths, kept = {}, {}, dict[str, list[str]]()
-    for name, entry in read_json(listed).items():
-        uri, stamp, earlier = Wanted(*entry)
-        path = Path(os.fsdecode(unquote_to_bytes(uri.removeprefix("file://"))))
-        try:
-            result = Result(stamp, file_hash(path), stated=read_stated(path))
-        except OSError as error:
-            results[name] = Result(stamp, "", fault=f"cannot be read ({error.strerror})")
-            continue
-        if same := next((each for each in earlier if results_of(each)[name].sha256 == result.sha256), None):
-            results[name] = results_of(same)[name]._replace(stamp=stamp)
-            kept.setdefault(same, []).append(name)
-        else:
-            results[name], paths[name] = result, path
-
-    tables = [label_table([]).assign(confidence=0.0)]
-    for shard, names in kept.items():
-        table = read_labels(Path(EVENTS.format(search=search, shard=shard)))
-        tables.append(table[table["filename"].isin(names)])
-    recordings, seconds = Recordings(paths, log.debug), dict[str, float]()
-    _, channel, networks = Search(*read_json(Path(SEARCH.format(search=search))))
-    with job_device() as device:
-        loaded = Detector.load(DETECTOR.format(search=search), device, networks)
-        for group in loaded.score(
-            recordings.read(loaded.sample_rate, channel, Interruption(), loaded.needs_hertz)
-        ):
-            tables.append(loaded.events(group.scores()))
-            seconds |= group.durations
-    for name in paths:
-        results[name] = results[name]._replace(
-            seconds=seconds.get(name, 0), fault=recordings.damage.get(name, "")
+    shard = {name: Wanted(*entry) for name, entry in read_json(listed).items()}
+    results_of = cache(lambda earlier: read_results(SEARCHED.format(search=search, shard=earlier)))
+    results, kept = {}, dict[str, list[str]]()
+    with ExitStack() as stack:
+        stack.callback((beside_the_search := ThreadPoolExecutor(1)).shutdown, cancel_futures=True)
+        # Only a recording with an earlier result needs its checksum before the search, so those go first.
+        order = sorted(shard, key=lambda name: not shard[name].earlier)
+        identities = {name: beside_the_search.submit(_identify, shard[name]) for name in order}
+        for name, wanted in shard.items():
+            for earlier in wanted.earlier:
+                if (before := results_of(earlier)[name]).sha256 == identities[name].result().sha256 != "":
+                    results[name] = before._replace(stamp=wanted.stamp)
+                    kept.setdefault(earlier, []).append(name)
+                    break
+        recordings = Recordings(
+            {name: _path(shard[name]) for name in shard if name not in results}, log.debug
         )
-    write_labels(events, pd.concat(tables))
+        tables, seconds = _search(search, recordings)
+    for name in recordings.paths:
+        result = identities[name].result()
+        fault = result.fault or recordings.damage.get(name, "")
+        results[name] = result._replace(seconds=seconds.get(name, 0), fault=fault)
+    for earlier, names in kept.items():
+        table = read_labels(Path(EVENTS.format(search=search, shard=earlier)))
+        tables.append(table[table["filename"].isin(names)])
+    write_labels(events, pd.concat([label_table([]).assign(confidence=0.0), *tables]))
     write_json(searched, results)  # last, as it marks the shard as done

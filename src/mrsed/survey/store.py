@@ -12,6 +12,7 @@ from pydantic import TypeAdapter
 from mrsed.core.files import read_json
 from mrsed.survey.clock import Stated
 
+MODULES = "{model}.modules.json"  # those that hold the code of a detector's networks and decoders
 DETECTOR, SEARCH = "{search}/detector.pt", "{search}/search.json"
 SHARD = "{search}/{shard}.shard.json"
 SEARCHED, EVENTS = "{search}/{shard}.searched.json", "{search}/{shard}.events.tsv"
