@@ -1,7 +1,7 @@
 """The steps around the networks, as PyTorch operations that can be traced for a waveform of any length.
 
-The fusion is detection's own code. Cutting and joining windows is stated again, since detection does it
-block by block as the audio arrives, and tests hold the two together.
+The places of the windows, their taper and the fusion are detection's own code. Only its loops over windows
+are written again, as a trace cannot hold a loop.
 """
 
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from mrsed.decoding.fusion import interpolated, weighted_mean
 from mrsed.decoding.settings import Fusion
-from mrsed.features.windows import window_stride
+from mrsed.features.windows import last_start, window_stride, window_taper
 from mrsed.model.network import Network
 from mrsed.model.settings import NetworkSettings
 
@@ -50,16 +50,18 @@ class _Windows(torch.autograd.Function):
 
 
 def _joined_scores(waveform: Tensor, number: int, settings: NetworkSettings, classes: int) -> Tensor:
-    """As `window_starts` and `join_windows` of features.windows."""
+    """One network's scores for the whole waveform, as `join_windows` gives them."""
     front_end, frames = settings.front_end, settings.clip_scores
-    excess: Any = waveform.shape[0] - front_end.clip_samples  # a tensor, in a trace
-    last = excess.clamp(min=0) // front_end.step_samples * front_end.step_samples
+    sample_count: Any = waveform.shape[0]  # a tensor, in a trace
+    last = last_start(sample_count, front_end) * front_end.hop
     starts = torch.cat([torch.arange(0, last, window_stride(front_end) * front_end.hop), last[None]])[:, None]
     rest = waveform[: front_end.clip_samples].mean() if front_end.remove_offset else 0
-    padded = torch.cat([waveform, waveform.new_zeros((-excess).clamp(min=0)) + rest])
+    padded = torch.cat(
+        [waveform, waveform.new_zeros((front_end.clip_samples - sample_count).clamp(min=0)) + rest]
+    )
     windows = _Windows.apply(padded, starts, number, frames, classes)
 
-    taper = torch.minimum(torch.arange(1, frames + 1), torch.arange(frames, 0, -1))[:, None]
+    taper = torch.from_numpy(window_taper(frames))
     # A last column of ones sums the tapers. ScatterND would be shorter, but onnxruntime races on it.
     tapered = (nn.functional.pad(windows, (0, 1), value=1) * taper).flatten(0, 1)
     rows = (starts // settings.samples_per_score + torch.arange(frames)).reshape(-1, 1)

@@ -4,7 +4,7 @@ Windows start on multiples of `window_step` hops, and so on score frames: their 
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import numpy.typing as npt
@@ -29,10 +29,24 @@ def window_stride(front_end: FrontEnd) -> int:
     return max(front_end.window_step, _hops_within(unshared, front_end))
 
 
+def last_start(sample_count: Any, front_end: FrontEnd) -> Any:
+    """In hops. The last window is moved back to end with the audio, rather than padded.
+
+    The count is a tensor while the ONNX export traces this, so nothing may branch on it.
+    """
+    excess = sample_count - front_end.clip_samples
+    return _hops_within(excess * (excess > 0), front_end)
+
+
 def window_starts(sample_count: int, front_end: FrontEnd) -> list[int]:
-    """In hops. The last window is moved back to end with the audio, rather than padded."""
-    last = _hops_within(max(0, sample_count - front_end.clip_samples), front_end)
+    """In hops."""
+    last = last_start(sample_count, front_end)
     return [*range(0, last, window_stride(front_end)), last]
+
+
+def window_taper(frames: int) -> npt.NDArray[np.float32]:
+    """The weight of each of a window's frames, as a column. A window is trusted most in its middle."""
+    return np.minimum(np.arange(1, frames + 1), np.arange(frames, 0, -1)).astype(np.float32)[:, None]
 
 
 class WindowCutter:
@@ -70,7 +84,7 @@ class WindowCutter:
 def join_windows(
     scores: Sequence[npt.NDArray[np.float32]], starts: Sequence[int], frame_count: int
 ) -> npt.NDArray[np.float32]:
-    """(frame_count, classes) from each window's (frames, classes), trusting a window most in its middle.
+    """(frame_count, classes) from each window's (frames, classes), as a mean weighted by the taper.
 
     The `starts` are counted in score frames.
     """
@@ -78,7 +92,7 @@ def join_windows(
     if len(scores) == 1:
         joined = scores[0]
     else:
-        taper = np.minimum(np.arange(1, length + 1), np.arange(length, 0, -1)).astype(np.float32)[:, None]
+        taper = window_taper(length)
         joined = np.zeros((starts[-1] + length, classes), np.float32)
         weights = np.zeros((len(joined), 1), np.float32)
         for window, start in zip(scores, starts, strict=True):

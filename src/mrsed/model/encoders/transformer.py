@@ -115,7 +115,7 @@ class TransformerEncoder(Encoder):
 
 
 class Whisper(TransformerEncoder):
-    """The middle layer of Whisper's encoder beside its last, which keeps less of what is not speech."""
+    """Two layers of Whisper's encoder: the last, and the middle one, which tells everyday sounds apart."""
 
     model_class, extractor_class = WhisperEncoder, transformers.WhisperFeatureExtractor
     weight_name = re.compile(r"(?:model\.)?encoder\.(.+)")
@@ -139,7 +139,7 @@ class Whisper(TransformerEncoder):
         for layer in model.layers:
             states.append(layer(states[-1], None))
         middle = layer_norm(states[len(model.layers) // 2], hidden.shape[2:])
-        centres = 2.0 * _HOP * np.arange(hidden.shape[1])
+        centres = 2 * _HOP * np.arange(hidden.shape[1], dtype=np.float64)
         return centres, torch.cat([middle, model.layer_norm(states[-1])], dim=2)[0]
 
 
