@@ -56,6 +56,7 @@ class TransformerEncoder(Encoder):
 
     def _with_weights(self, config: Any, weights: dict[str, Tensor]) -> Any:
         """`from_pretrained` knows the published names of the weights, whatever this release calls them."""
+        # The sizes are checked first, so that a damaged config cannot build a huge model.
         if config.num_hidden_layers > len(weights):
             raise ValueError(f"there are {len(weights)} tensors for {config.num_hidden_layers} layers")
         with torch.device("meta"):
@@ -98,7 +99,7 @@ class TransformerEncoder(Encoder):
 
     def _embed_sound(self, sound: Floats, edges: Times) -> Floats:
         pieces = [self._frames(each) for each in np.array_split(sound, math.ceil(len(sound) / self._longest))]
-        pieces.append((edges[-1:], self.silence[None]))
+        pieces.append((edges[-1:], self.silence[None]))  # one frame of silence, as long as the whole clip
         lengths, embeddings = (np.concatenate(each) for each in zip(*pieces, strict=True))
         # A mean over a span is the difference of the running integral at its ends.
         integral = np.cumulative_sum(embeddings * lengths[:, None], axis=0, include_initial=True)
