@@ -38,7 +38,7 @@ class Findings:
 
 
 def _trimmed(path: Path, seconds: float) -> Example:
-    """An isolated sound as it will be mixed. The noise that it loses is its surroundings."""
+    """Finds an isolated sound in its file. The noise that is trimmed away counts as its surroundings."""
     rate = read_header(path).sample_rate
     samples = read_excerpt(path, 0, min(seconds, _LONGEST_MEASURED_SECONDS), rate)
     span = sounding_span(samples, rate)
@@ -48,7 +48,7 @@ def _trimmed(path: Path, seconds: float) -> Example:
 
 
 def _typical(lengths: list[float], intervals: list[float]) -> float:
-    """A class of instants is as short as all but a tenth of the `intervals` between its onsets."""
+    """The median length of an event. For onsets alone, the interval that nine in ten of them keep."""
     if lasting := [each for each in lengths if each]:
         return median(lasting)
     return min(_INSTANT_SECONDS, float(np.quantile(intervals or [_INSTANT_SECONDS], 0.1)))

@@ -61,7 +61,7 @@ class Report(NamedTuple):
 
 
 def interval(scores: Iterable[ClassScore]) -> tuple[float, float]:
-    """Holds the mean F1 of those classes with a chance of 95 %.
+    """An interval that holds the mean F1 of those classes with a chance of 95 %.
 
     Recordings are weighted at random, since errors come together. The counts are then drawn with Jeffreys'
     prior, so that a few events with no error among them do not pass for a certain 100 %.
@@ -77,7 +77,7 @@ def interval(scores: Iterable[ClassScore]) -> tuple[float, float]:
 
 
 def score_events(reference: Labels, events: Events, classes: Sequence[str], tuning: Tuning) -> EventScores:
-    """Of the classes that the reference has events of."""
+    """Scores the classes that the reference has events of, and groups the detections by confidence."""
     filenames = list(reference["filename"].unique())
     events = events[events["filename"].isin(filenames)]
     judge = Judge(reference, filenames, classes, tuning.collar, tuning.offset_fraction)

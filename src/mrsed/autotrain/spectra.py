@@ -57,6 +57,6 @@ def _spectrum(example: Example) -> Spectrum:
 
 
 def class_spectrum(examples: Sequence[Example]) -> Spectrum:
-    """What holds for three examples in four; it is a tone if most are."""
+    """The top covers three examples in four, the bottom is their median, and it is a tone if most are."""
     tops, tones, bottoms = zip(*map(_spectrum, examples[:: -(-len(examples) // _EXAMPLES)]), strict=True)
     return Spectrum(float(np.quantile(tops, 0.75)), 2 * sum(tones) > len(tones), float(np.median(bottoms)))

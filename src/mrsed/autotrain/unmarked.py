@@ -53,14 +53,14 @@ class _Spectrograms:
         self.hop_seconds = front_end.hop / front_end.sample_rate
 
     def read(self, recording: Recording, start: float, seconds: float) -> Tensor:
-        """(bands, hops) of magnitudes."""
+        """The mel magnitudes of an excerpt, as (bands, hops)."""
         path, rate = self._root / recording.file, self._front_end.sample_rate
         samples = read_excerpt(path, recording.start + start, seconds, rate)
         return self._mel.magnitudes(np.pad(samples, (0, max(0, self._front_end.fft - len(samples))))).T
 
 
 class _Patterns:
-    """Of one class. Bands and frames are taken less their means, which leaves only a sound's shape."""
+    """The shapes of a few events of one class. The mean of each band and each frame is taken out."""
 
     def __init__(
         self, label: str, seconds: float, recordings: Sequence[Recording], audio: _Spectrograms
@@ -88,7 +88,7 @@ class _Patterns:
         return pad(picture - picture.mean(dim=0), (0, missing), "replicate")
 
     def _likeness(self, picture: Tensor) -> Tensor:
-        """(patterns, places)."""
+        """The correlation of each pattern with each place in the picture, as (patterns, places)."""
         energy = avg_pool1d(picture.square().sum(dim=0, keepdim=True), _FRAMES, 1)[0]
         variance = energy - avg_pool1d(picture, _FRAMES, 1).square().sum(dim=0)
         # The floor keeps the rounding errors of a steady sound from passing for a match.
@@ -121,7 +121,7 @@ def _marked_only_at_first(recordings: Sequence[Recording], durations: Mapping[st
 
 
 def find_lookalikes(findings: Findings, front_end: FrontEnd) -> list[Lookalikes]:
-    """In a fixed sample of the files that have events.
+    """Searches a fixed sample of the files that have events.
 
     Faint or varied events match other sounds too, so their classes count only if the labels also stop early.
     A file that is marked `[reviewed]`, or that is given as holding no class, is taken at its word.

@@ -51,7 +51,7 @@ def _kinds(findings: Findings) -> list[str]:
 
 
 def _classes(findings: Findings) -> list[str]:
-    """Without the test."""
+    """A table of what each class has, leaving out the test set."""
     counts: Counter[tuple[str, str]] = Counter()
     for each in findings.survey.without_test().recordings:
         tag = Kind.SOUND if each.kind == Kind.SOUND else Kind.TAGGED
@@ -198,6 +198,6 @@ def scored(survey: Survey, reports: Mapping[Split, Report], tuning: Tuning) -> s
 
 
 def example(survey: Survey) -> str:
-    """A file to try the detector on, at best a whole recording."""
+    """A file to try the detector on. A whole recording is preferred to an isolated sound."""
     labelled = [recording for recording in survey.recordings if recording.classes]
     return max(labelled, key=lambda recording: recording.kind != Kind.SOUND).file

@@ -21,7 +21,7 @@ def _times(seconds: float) -> Wave:
 
 
 def _octaves(random: Generator, low: float, high: float) -> float:
-    """Uniform on a logarithmic scale."""
+    """Draws a frequency uniformly on a logarithmic scale."""
     return low * (high / low) ** random.uniform()
 
 
@@ -81,7 +81,7 @@ def _background(random: Generator) -> Wave:
 
 
 def generate_soundbank(folder: Path, seed: int) -> None:
-    """In Scaper's layout."""
+    """Writes the sounds in Scaper's layout."""
     random = np.random.default_rng(seed)
     for name, sound in CLASSES.items():
         for number in range(SOUNDS_PER_CLASS):

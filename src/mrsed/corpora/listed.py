@@ -25,7 +25,7 @@ class ListedCorpus(CorpusSettings):
 
     @abstractmethod
     def listings(self) -> dict[Split, Listing]:
-        """Of the splits that the corpus has. Planning calls this, so it should decode no audio."""
+        """Lists each split that the corpus has. Planning calls this, so it should decode no audio."""
 
 
 def _classes_of(labels: Labels) -> set[str]:
@@ -33,7 +33,7 @@ def _classes_of(labels: Labels) -> set[str]:
 
 
 def checked_listings(corpus: ListedCorpus) -> tuple[dict[Split, Listing], list[str]]:
-    """A listing for every split, with a row of labels for every recording; and the classes."""
+    """Returns a listing for every split, with at least one row for each recording, and the classes."""
     given, listings = corpus.listings(), {}
     splits_of: dict[Path, Split] = {}
     for split in SPLITS:

@@ -18,12 +18,17 @@ def checked_durations(root: Path, recordings: Iterable[Recording]) -> dict[str, 
 
 
 def seconds_of(recording: Recording, durations: dict[str, float]) -> float:
+    """The length of a recording, or of a part, given the `durations` of the files."""
     start, end = recording.part or (0, durations[recording.file])
     return min(end, durations[recording.file]) - start
 
 
 def write_parts(source: Path, parts: Mapping[Path, tuple[float, float]]) -> None:
-    """Each target has a start and a length. One pass writes all, as seeking could shift the labels."""
+    """Writes stretches of one file. `parts` gives the start and length of each, in seconds.
+
+    The file is decoded once from its beginning, since seeking is inexact in some formats and would shift the
+    labels.
+    """
     rate, position = read_header(source).sample_rate, 0
     with ExitStack() as stack:
         files = [

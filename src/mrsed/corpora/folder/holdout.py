@@ -20,7 +20,7 @@ _LARGEST_SHARE_HELD_OUT = 2 / 3  # of all timed events, in one source
 
 
 def _groups(recordings: Iterable[Recording]) -> dict[tuple[Kind, str], set[str]]:
-    """The sources of each class, and of no class, among each kind of recording."""
+    """The sources of the recordings of each kind and class. Recordings of no class are under ""."""
     groups = defaultdict(set)
     for recording in recordings:
         for name in recording.classes or [""]:
@@ -29,7 +29,11 @@ def _groups(recordings: Iterable[Recording]) -> dict[tuple[Kind, str], set[str]]
 
 
 def _sources_by_name(recordings: list[Recording]) -> list[Recording]:
-    """NAME_1 and NAME_2 are pieces of one recording, unless a class has few NAMEs: then they are takes."""
+    """Takes NAME_1 and NAME_2 as pieces of one source recording.
+
+    If that leaves a class with very few sources, its files are taken as separate recordings, like dog_1 and
+    dog_2.
+    """
     named = [recording._replace(source=recording_of(recording.file)) for recording in recordings]
     groups = _groups(named)
     return [
@@ -43,7 +47,11 @@ def _sources_by_name(recordings: list[Recording]) -> list[Recording]:
 def with_sources(
     root: Path, recordings: list[Recording], indexes: list[Path], notes: list[str]
 ) -> list[Recording]:
-    """Those for training, with sources from the folder's indexes, or else its parent's, or from names."""
+    """The recordings of the training side, each with its source filled in.
+
+    Sources come from the folder's index files, or if it has none from that of its parent. A file that no
+    index lists gets its source from its name.
+    """
     sources: dict[str, str] = {}
     for table in indexes or filter(Path.is_file, [root.resolve().parent / INDEX]):
         try:
@@ -70,6 +78,7 @@ def with_sources(
 
 
 def _between(events: Iterable[Event], start: float, end: float) -> tuple[Event, ...]:
+    """The events that reach into a stretch, cut to it and timed from its start."""
     return tuple(
         Event(max(onset, start) - start, min(offset, end) - start, label)
         for onset, offset, label in events
@@ -78,9 +87,9 @@ def _between(events: Iterable[Event], start: float, end: float) -> tuple[Event, 
 
 
 def _parts(root: Path, recording: Recording) -> Iterator[Recording]:
-    """The cuts do not depend on the labels, so that correcting one changes no audio.
+    """Cuts a recording into stretches, and leaves out those in which nothing is annotated.
 
-    A part with nothing annotated is left out.
+    The cuts do not depend on the labels, so correcting a label changes no audio.
     """
     length = read_header(root / recording.file).seconds
     seconds = int(length)
@@ -97,7 +106,7 @@ def _parts(root: Path, recording: Recording) -> Iterator[Recording]:
 
 
 def in_parts_if_too_few(root: Path, recordings: list[Recording]) -> list[Recording]:
-    """Where most classes occur in one recording only, stretches of those stand in for whole ones."""
+    """If most classes occur in only one recording, cuts those recordings up so that parts can be held out."""
     groups = _groups(each for each in recordings if each.kind in (Kind.TIMED, Kind.SOUND) and each.classes)
     classes = {name for _, name in groups}
     lone = classes - {name for (_, name), sources in groups.items() if len(sources) > 1}
@@ -112,7 +121,7 @@ def in_parts_if_too_few(root: Path, recordings: list[Recording]) -> list[Recordi
 
 
 def _shares(recordings: list[Recording]) -> dict[str, dict[Hashable, float]]:
-    """Each source's share of each thing that the folds should divide evenly."""
+    """How much each source has of what the folds should divide evenly: files, events and each class."""
     amounts: dict[str, Counter[Hashable]] = defaultdict(Counter)
     for each in recordings:
         names = [event.label for event in each.events] or each.classes or [""]
@@ -125,9 +134,10 @@ def _shares(recordings: list[Recording]) -> dict[str, dict[Hashable, float]]:
 
 
 def _divided(recordings: list[Recording], sizes: Mapping[int, float], seed: int) -> dict[str, int]:
-    """Give each source a fold, the largest sources first, where they fill the folds' `sizes` most evenly.
+    """Gives each source a fold, so that each fold gets about the share that `sizes` states.
 
-    No fold gets all sources of a class. A source that can go to none goes to fold 0, which is never held out.
+    The largest sources are placed first. No fold gets all the sources of a class. A source that fits in no
+    fold goes to fold 0, which is never held out.
     """
     shares = _shares([each for each in recordings if each.kind != Kind.UNLABELLED])
     memberships = defaultdict(list)
@@ -142,7 +152,7 @@ def _divided(recordings: list[Recording], sizes: Mapping[int, float], seed: int)
         )
 
     def rank(source: str) -> tuple[int, str]:
-        """Sources of about one size come in the seed's order."""
+        """Larger sources come first, and those of about the same size are shuffled by the seed."""
         return -math.floor(math.log2(max(shares[source].values()))), digest([seed, source])
 
     folds = {}
@@ -161,7 +171,7 @@ def _divided(recordings: list[Recording], sizes: Mapping[int, float], seed: int)
 
 
 def in_folds(recordings: list[Recording], count: int, seed: int) -> list[Recording]:
-    """A fold that gets no class is not worth holding out, and so joins fold 0."""
+    """Divides the recordings among `count` folds. A fold that gets no class is merged into fold 0."""
     folds = _divided(recordings, dict.fromkeys(range(1, count + 1), 1 / count), seed)
     useful = {folds[each.source] for each in recordings if each.classes}
     return [
@@ -171,7 +181,10 @@ def in_folds(recordings: list[Recording], count: int, seed: int) -> list[Recordi
 
 
 def hold_out(recordings: list[Recording], share: float, seed: int) -> list[Recording]:
-    """Move about `share` to validation. Tags cannot tune a decoder, so they go only with their source."""
+    """Moves about `share` of the recordings to validation.
+
+    Tags cannot tune a decoder, so a tagged clip moves only if another recording of its source does.
+    """
     timed = {each.source for each in recordings if each.kind != Kind.TAGGED}
     folds = _divided([each for each in recordings if each.source in timed], {0: 1 - share, 1: share}, seed)
     return [each._replace(side=Side.VALIDATION) if folds.get(each.source) else each for each in recordings]
@@ -180,9 +193,9 @@ def hold_out(recordings: list[Recording], share: float, seed: int) -> list[Recor
 def others_like(
     divided: list[Recording], others: list[Recording], share: float, seed: int
 ) -> list[Recording]:
-    """Hold out the sounds of other/ as the `divided` recordings are: in their folds, or as a `share`.
+    """Holds out the sounds of other/ in the folds of the `divided` recordings, or else a `share` of them.
 
-    They are divided afterwards, so that adding one moves no recording of a class.
+    They are divided last, so that adding one moves no recording of a class.
     """
     if not any(each.is_held_out and each.classes for each in divided):
         return others

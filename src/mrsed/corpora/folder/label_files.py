@@ -29,12 +29,15 @@ _Row: TypeAlias = tuple[float, float, str]  # a missing time is NaN
 
 
 def _says_nothing(file: LabelFile) -> bool:
-    """It is empty, or a bare list of names."""
+    """Whether the file is empty or only lists names."""
     return not file.rejected and all(onset is None and not label for _, onset, _, label, _ in file.entries)
 
 
 def _require_checked(file: LabelFile) -> None:
-    """A spreadsheet changes the decimals by which mrsed's own table is known, but keeps its columns."""
+    """Refuses what may be a detector's unchecked guesses.
+
+    mrsed knows its own tables by their decimals, which a spreadsheet changes, so this goes by the columns.
+    """
     require_hard(file)
     has_confidences = file.certainty_column.lower() == "confidence" and any(e[4] < 1 for e in file.entries)
     if has_confidences and file.names_recordings and not file.has_verdicts:
@@ -44,7 +47,7 @@ def _require_checked(file: LabelFile) -> None:
 
 
 def _outside_unsure(rows: list[_Row]) -> list[_Row]:
-    """Without the events that lie wholly where their class is not annotated, which could teach nothing."""
+    """Drops the events that lie wholly where their class is not annotated, as they could teach nothing."""
     reach: dict[str, float] = {}  # of the unsure spans that have begun
     timed = (
         (0, math.inf, row[2]) if math.isnan(row[0]) else row
@@ -61,7 +64,10 @@ def _outside_unsure(rows: list[_Row]) -> list[_Row]:
 
 
 def _labelled(name: str, rows: list[_Row]) -> Recording:
-    """A class with a tag and no times is not annotated in time, or it would be learnt as absent."""
+    """Makes a recording from its rows.
+
+    A class that has a tag but no times is marked unsure throughout, or it would be learnt as absent.
+    """
     spans = sorted(
         Event(0, math.inf, label) if math.isnan(onset) else Event(onset, offset, label)
         for onset, offset, label in rows
@@ -79,7 +85,10 @@ def _labelled(name: str, rows: list[_Row]) -> Recording:
 
 
 class LabelGatherer:
-    """`recordings` are paths within `root`. `notes` gains what was read and what was skipped."""
+    """Reads the label files of a folder whose `recordings` are given as paths within `root`.
+
+    It adds a line to `notes` for what it reads and for what it skips.
+    """
 
     def __init__(self, root: Path, recordings: Sequence[str], notes: list[str]) -> None:
         self._root, self._names, self._notes = root, recordings, notes
@@ -92,7 +101,7 @@ class LabelGatherer:
         self._skipped.append(Skipped(path.relative_to(self._root), why))
 
     def _note_sides(self, path: Path, file: LabelFile | None) -> bool:
-        """Return whether the file gives any."""
+        """Records the recordings that a file assigns to a side, and returns whether there are any."""
         is_table = file is None or file.names_recordings
         stated = list(sides_in_table(path, self._root, self._known)) if is_table else []
         names = [*path.parent.relative_to(self._root).parts, *[path.stem] * is_table]
@@ -104,7 +113,11 @@ class LabelGatherer:
         return bool(stated)
 
     def _seems_labels(self, path: Path) -> bool:
-        """Of a file that no reader understands: it times a recording, or calls itself labels of some."""
+        """Whether a file that no reader understands was probably meant as labels.
+
+        It was if it is named after a recording and holds times, or if it lists recordings under a name or
+        title such as `labels`.
+        """
         rows = [
             cells for _, split_by, cells in opening_rows(read_text(path)) if cells[1:] and split_by != " "
         ]
@@ -115,7 +128,10 @@ class LabelGatherer:
         return bool(says_so) and any(self._known.candidates(cell) for cells in rows for cell in cells)
 
     def _fitted(self, file: LabelFile) -> LabelFile:
-        """Without absent recordings. A file that fits none is left whole, for the matching to refuse."""
+        """Fits a file's names to the recordings, and drops the labels of those that are not there.
+
+        If none of its names fits, the file is returned unchanged, and the matching later refuses it.
+        """
         names, own = file.recordings(), own_recording(file.path)
         if kept := {name: name for name in names if self._known.candidates(name)}:
             if lost := some(name for name in names if name not in kept):
@@ -165,7 +181,7 @@ class LabelGatherer:
         self._files.append(file)
 
     def recordings(self, classes: Collection[str]) -> dict[str, Recording]:
-        """Those that the files describe, with the spelling of any `classes` that are known already."""
+        """The recordings that the label files describe. Any of the known `classes` keeps its spelling."""
         rows: dict[str, list[_Row]] = defaultdict(list)
         reviewed = frozenset[str]()
         if files := self._files:

@@ -24,7 +24,7 @@ def classes_of(recordings: Iterable[Recording]) -> set[str]:
 
 
 def _sorted_files(root: Path, notes: list[str]) -> tuple[list[str], list[Path], list[Path]]:
-    """The audio, what may be labels, and the indexes. All else is named as skipped."""
+    """Lists the audio, the files that may be labels, and the indexes. All else is noted as skipped."""
     if not root.is_dir():
         raise InputError(f"{root}: {'is not a folder' if root.exists() else 'no such folder'}")
     listing = walk(root)
@@ -51,6 +51,7 @@ def _sorted_files(root: Path, notes: list[str]) -> tuple[list[str], list[Path], 
 
 
 def _spelt(sounds: dict[str, Recording], known: Collection[str], notes: list[str]) -> dict[str, Recording]:
+    """Gives each class one spelling, which is that in `known` if it is there."""
     spelt = class_spellings((name for each in sounds.values() for name in each.classes), notes, known)
     return {
         file: each._replace(classes=frozenset(spelt[name] for name in each.classes))
@@ -59,7 +60,10 @@ def _spelt(sounds: dict[str, Recording], known: Collection[str], notes: list[str
 
 
 def _merged(root: Path, placed: dict[str, Recording], labelled: dict[str, Recording]) -> dict[str, Recording]:
-    """Times overrule a place in foreground/, background/ or other/. Tags there must not contradict it."""
+    """Combines what a file's folder says of it with what its labels say.
+
+    Timed labels overrule foreground/, background/ and other/. Tags must agree with the folder.
+    """
     found = labelled | placed
     for file in placed.keys() & labelled.keys():
         place, labels = placed[file], labelled[file]
@@ -86,7 +90,7 @@ def _merged(root: Path, placed: dict[str, Recording], labelled: dict[str, Record
 
 
 def _with_trained_classes(recordings: list[Recording], notes: list[str]) -> list[Recording]:
-    """A class that only validation or the test has cannot be learnt, and must not shape the model."""
+    """Drops the classes that only validation or the test has, since they cannot be learnt."""
     trained = classes_of(each for each in recordings if each.side == Side.TRAINING)
     if not (others := classes_of(recordings) - trained):
         return recordings
@@ -104,7 +108,7 @@ def _with_trained_classes(recordings: list[Recording], notes: list[str]) -> list
 
 
 def _with_negatives(recordings: list[Recording]) -> list[Recording]:
-    """Audio of no class joins the labelled recordings of its side, unless it is needed for mixing."""
+    """Turns audio of no class into labelled recordings with no events, unless its side mixes scenes."""
     kinds = {each.kind for each in recordings if each.classes and each.side == Side.TRAINING}
     negative = Kind.TAGGED if kinds == {Kind.TAGGED} else Kind.TIMED
     mixed = {each.side for each in recordings if each.kind == Kind.SOUND}
@@ -137,7 +141,7 @@ def _check_learnable(root: Path, recordings: list[Recording], notes: list[str]) 
 
 
 def find_recordings(root: Path, notes: list[str]) -> tuple[list[Recording], list[Path]]:
-    """The recordings, and any indexes of their sources. `notes` gains whatever was guessed or skipped."""
+    """Returns the recordings and the index files. Whatever is guessed or skipped is added to `notes`."""
     audio, texts, indexes = _sorted_files(root, notes)
     paths, labels = Paths(root, audio, notes), LabelGatherer(root, audio, notes)
     placed = _spelt({file: each for file in audio if (each := paths.by_place(file))}, (), notes)

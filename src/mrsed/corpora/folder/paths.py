@@ -37,7 +37,7 @@ def _folders(file: str) -> Folders:
 
 
 def _by_name(files: Collection[str]) -> dict[str, Recording]:
-    """A single name, as in rec_1.wav and rec_2.wav, is no class."""
+    """Reads classes from names such as dog_1.wav, if all files are named so and there are two or more."""
     names = {file: match[1] for file in files if (match := _NUMBERED.fullmatch(PurePosixPath(file).stem))}
     if len(names) < len(files) or len(set(map(class_key, names.values()))) < 2:
         return {}
@@ -48,7 +48,7 @@ def _by_name(files: Collection[str]) -> dict[str, Recording]:
 
 
 class Paths:
-    """The paths of all `files` within `root`. `notes` gains each guess."""
+    """Reads sides and classes from the paths of the `files` in `root`, and adds each guess to `notes`."""
 
     def __init__(self, root: Path, files: Iterable[str], notes: list[str]) -> None:
         self._root, self._notes = root, notes
@@ -64,7 +64,10 @@ class Paths:
         }
 
     def _is_side(self, folders: Folders, depth: int) -> bool:
-        """`train/a.wav` is the sound of a train, unless there is a `test/` beside it."""
+        """Whether the folder at that depth names a side.
+
+        `train/a.wav` is the sound of a train, unless there is a `test/` beside it.
+        """
         if depth < len(folders) - 1:
             return side_named(folders[depth]) is not None
         if depth and _FOREGROUND.fullmatch(folders[depth - 1]):
@@ -72,6 +75,7 @@ class Paths:
         return side_named(folders[depth]) is not None and folders[:depth] in self._divided
 
     def _own_folders(self, file: str) -> Folders:
+        """The file's folders, without those that name a side."""
         folders = _folders(file)
         return tuple(name for depth, name in enumerate(folders) if not self._is_side(folders, depth))
 
@@ -112,7 +116,7 @@ class Paths:
     def in_folders_of(
         self, classes: Iterable[str], files: Iterable[str], labelled: Iterable[str]
     ) -> dict[str, Recording]:
-        """The sounds in a folder named after a known class, unless it holds `labelled` recordings too."""
+        """Finds the sounds in folders that are named after `classes` and hold no `labelled` recording."""
         known = set(map(class_key, classes))
         taken = {each[: depth + 1] for each in set(map(_folders, labelled)) for depth in range(len(each))}
         found = {
@@ -134,7 +138,7 @@ class Paths:
         return short
 
     def _by_folder(self, files: Iterable[str]) -> dict[str, Recording]:
-        """The classes are the first folders that differ. Any above them only wrap the others."""
+        """Takes the first level at which the files' folders differ as their classes."""
         named = {
             file: [name for name in self._own_folders(file) if not _NOT_A_CLASS.fullmatch(name)]
             for file in files
@@ -160,7 +164,7 @@ class Paths:
         return {file: _sound(file, names[0]) for file, names in named.items()}
 
     def guessed_sounds(self, files: Iterable[str]) -> dict[str, Recording]:
-        """Where nothing else gives a class: dog/a.wav, or dog_1.wav beside cat_1.wav."""
+        """Guesses classes when nothing states any: from dog/a.wav, or from dog_1.wav beside cat_1.wav."""
         files = self._may_be_sounds(files)
         clue, found = "folder", self._by_folder(files)
         classes = {name for each in found.values() for name in each.classes}

@@ -51,6 +51,7 @@ class Recording(NamedTuple):
 
     @property
     def other_kind(self) -> str:
+        """For a sound of other/, its subfolder. A file that is in none is of the kind of its source."""
         return self.other_folder or self.source or self.file
 
     @property
@@ -59,12 +60,12 @@ class Recording(NamedTuple):
 
     @property
     def start(self) -> float:
-        """In seconds, within the file."""
+        """The second of the file at which it starts."""
         return self.part[0] if self.part else 0
 
     @property
     def is_held_out(self) -> bool:
-        """Whether a model that has not heard it scores it for validation."""
+        """Whether it is scored for validation, by a model that has not heard it."""
         return self.side == Side.VALIDATION or self.fold > 0
 
     @property
@@ -73,7 +74,7 @@ class Recording(NamedTuple):
         return self.classes - {event.label for event in self.events}
 
     def is_in(self, split: Split) -> bool:
-        """Sounds and backgrounds are in none, since only scenes mixed from them are."""
+        """Whether a split lists it. None lists an isolated sound or a background, which are only mixed."""
         trained, labelled = self.side == Side.TRAINING, self.kind in (Kind.TIMED, Kind.TAGGED)
         match split:
             case "strong":
@@ -88,7 +89,7 @@ class Recording(NamedTuple):
                 return labelled and self.side == Side.TEST
 
     def annotated_seconds(self, seconds: float) -> float:
-        """How much of its length is annotated for some class."""
+        """How much of a recording that lasts `seconds` is annotated for at least one class."""
         annotated = reach = 0.0
         for onset, offset, _ in sorted(span for span in self.unsure if span.label == UNSURE):
             annotated += max(0, min(onset, seconds) - reach)

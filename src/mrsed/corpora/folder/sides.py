@@ -32,7 +32,7 @@ def side_named(name: str) -> Side | None:
 
 
 def require_clear_sides(root: Path, folders: Iterable[tuple[str, ...]]) -> None:
-    """A `final_test/` beside `train/` must not be trained on for want of the exact name."""
+    """Refuses a folder such as `final_test/` beside `train/`, which would otherwise be trained on."""
     within = defaultdict(set)
     for each in folders:
         for depth, name in enumerate(each):
@@ -47,13 +47,13 @@ def require_clear_sides(root: Path, folders: Iterable[tuple[str, ...]]) -> None:
 
 
 def side_among(names: Iterable[str]) -> Side | None:
-    """The strictest, since `test/train/` holds tests of trains, and `train/validation/` is validation."""
+    """The strictest side that is named. Thus `test/train/` holds test recordings of trains."""
     named = set(map(side_named, names))
     return next((side for side in reversed(Side) if side in named), None)
 
 
 def sides_in_table(table: Path, root: Path, known: Recordings) -> Iterator[tuple[str, Side]]:
-    """From a column such as `split`, or from a bare list of files with a name such as `test_list.txt`."""
+    """Reads each recording's side from a column such as `split`, or from a list like `test_list.txt`."""
     text = read_text(table)
     rows = [(line.strip(), table.stem) for line in text.splitlines()] if side_named(table.stem) else []
     sheet = find_header(table, text, _COLUMNS)
@@ -84,7 +84,7 @@ class StatedSides:
         self._stated[recording].setdefault(side, table)
 
     def of(self, recording: str, by_folder: Side | None) -> Side:
-        """A table may set aside a part of `train/`, but takes nothing out of `validation/` or `test/`."""
+        """A recording's side. A table may set aside part of `train/`, but cannot overrule `test/`."""
         if by_folder in (Side.VALIDATION, Side.TEST):
             return by_folder
         stated = self._stated.get(recording, {})

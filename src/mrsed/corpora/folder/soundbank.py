@@ -1,4 +1,4 @@
-"""Lays a folder's isolated sounds and backgrounds out as a soundbank, for synthesis."""
+"""Lays out a folder's isolated sounds, backgrounds and other sounds as a soundbank, for synthesis."""
 
 from collections.abc import Sequence
 from itertools import product
@@ -22,7 +22,7 @@ _NOISE_BUMPS, _NOISE_BUMP_DB = 12, 5
 
 
 def _noise(length: int, random: np.random.RandomState) -> Samples:
-    """From white to brown, with bumps in its spectrum."""
+    """Noise of a random colour between white and brown, with bumps in its spectrum."""
     spectrum = np.fft.rfft(random.standard_normal(length))
     octaves = np.log2(np.linspace(0, 1, len(spectrum)).clip(min=2**-8))
     bumps = np.interp(
@@ -35,7 +35,7 @@ def _noise(length: int, random: np.random.RandomState) -> Samples:
 def write_soundbank(
     survey: Survey, splits: Sequence[Split], audio: CorpusSettings, soundbank: Path
 ) -> list[Sound]:
-    """With all that the scenes of these splits are mixed from."""
+    """Writes all that the scenes of these splits are mixed from, with noise where backgrounds are lacking."""
     recordings, sounds = survey.ingredients(*splits), list[Sound]()
     durations = checked_durations(survey.root, recordings)
     rate, clip_samples = audio.sample_rate, round(audio.clip_seconds * audio.sample_rate)

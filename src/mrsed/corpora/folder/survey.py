@@ -1,4 +1,4 @@
-"""What a folder holds and where each recording goes. It decodes no audio, so planning can ask."""
+"""What a folder holds and where each recording goes. No audio is decoded, so planning can afford it."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -52,7 +52,7 @@ class Survey:
         return any(each.kind != Kind.BACKGROUND for each in self.ingredients(split))
 
     def folds_without_backgrounds(self, split: Split) -> set[int]:
-        """Those whose scenes need generated noise. Training draws on all folds at once, as fold 0."""
+        """The folds whose scenes need generated noise. For training, all folds count as one, fold 0."""
         sounds, backgrounds = (
             {each.fold * (split != "strong") for each in self.ingredients(split) if each.kind in kinds}
             for kinds in ([Kind.SOUND, Kind.OTHER], [Kind.BACKGROUND])
@@ -80,7 +80,7 @@ class Survey:
 
 
 def survey_folder(settings: SurveySettings) -> Survey:
-    """A validation set that the owner gives takes the place of all other holding out."""
+    """Reads a folder and holds some of it out, unless it has a validation set of its own."""
     root, notes = locate(settings.path), list[str]()
     recordings, indexes = find_recordings(root, notes)
     training = with_sources(root, recordings, indexes, notes)

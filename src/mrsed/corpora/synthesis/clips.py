@@ -121,7 +121,7 @@ def _make_in_worker(number: int) -> Clip:
 def make_clips(
     settings: SplitSettings, sounds: list[Sound], folder: Path, workers: int = 1
 ) -> Iterator[Clip]:
-    """Each clip has a seed of its own, so `workers` changes none."""
+    """Makes all the scenes of a split. Each has a seed of its own, so `workers` changes none."""
     maker = _ClipMaker(settings, sounds, folder)
     if workers == 1:
         yield from map(maker.make, range(settings.total))

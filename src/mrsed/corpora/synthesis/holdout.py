@@ -23,12 +23,12 @@ def recordings_by_name(sounds: list[Sound]) -> dict[Sound, str]:
 
 
 def source_key(path: Path) -> str:
-    """The same by any way to the file. macOS decomposes accents."""
+    """A name for a file that does not depend on links, or on how macOS stores accents."""
     return normalize("NFC", str(path.resolve()))
 
 
 def stated_recordings(table: Path) -> dict[str, set[str]]:
-    """By `source_key`. The table's paths are relative to it."""
+    """The source recordings that a table gives for each `source_key`. Its paths are relative to it."""
     stated: dict[str, set[str]] = {}
     for path, recording in read_columns(table, _COLUMNS)[1]:
         if recording:  # two spellings of one would let it onto both sides
@@ -38,7 +38,7 @@ def stated_recordings(table: Path) -> dict[str, set[str]]:
 
 
 def recordings_by_table(sounds: list[Sound], soundbank: Path, table: Path) -> dict[Sound, str]:
-    """The table may list other files too."""
+    """Each sound's source recording. The table must list every sound, and may list other files too."""
     stated = stated_recordings(table)
     found = {sound: stated.get(source_key(soundbank / sound.path), set()) for sound in sounds}
     refuse(
@@ -53,7 +53,7 @@ def recordings_by_table(sounds: list[Sound], soundbank: Path, table: Path) -> di
 
 
 def choose_held_out(groups: list[set[str]], share: float, seed: int) -> set[str]:
-    """About `share` of each group, and never all of one. A recording may be in several groups."""
+    """Chooses about `share` of each group, but never all of it. A recording may be in several groups."""
     held: set[str] = set()
     for group in sorted(groups, key=len):  # the smallest have the least choice
         wanted = max(1, round(share * len(group)))

@@ -9,13 +9,13 @@ FOREGROUND, BACKGROUND, OTHERS = "foreground", "background", "other"
 
 
 def class_folders(soundbank: Path) -> list[Path]:
-    """Even empty ones, which a walk would not show."""
+    """The folders in foreground/, including empty ones, which a walk would not show."""
     entries = (soundbank / FOREGROUND).glob("*")
     return sorted(entry for entry in entries if entry.is_dir() and is_visible(entry.name))
 
 
 def other_folder(soundbank: Path) -> Path | None:
-    """Its name may be in any letter case."""
+    """The soundbank's other/, whose name may be in any letter case."""
     return min((each for each in soundbank.glob("*/") if each.name.lower() == OTHERS), default=None)
 
 

@@ -25,7 +25,7 @@ from mrsed.errors import some
 log = logging.getLogger(__name__)
 
 MOST_SECONDS = 300  # of one file, so that an hour of traffic costs little and does not crowd out the rest
-FEWEST_KINDS = 3  # from which a share is held out
+_FEWEST_KINDS = 3  # for holding out a share of them
 
 File = TypeVar("File")
 
@@ -39,14 +39,17 @@ class OtherFile(NamedTuple):
 
 
 def held_out_together(
-    kinds: Mapping[File, str], sources: Mapping[File, str], fewest_kinds: int = FEWEST_KINDS
+    kinds: Mapping[File, str], sources: Mapping[File, str], fewest_kinds: int = _FEWEST_KINDS
 ) -> Mapping[File, str]:
-    """Whole kinds, since a detector will meet kinds that it never heard. With too few, source recordings."""
+    """Groups the files by kind, or by source recording if there are too few kinds.
+
+    Holding out whole kinds is the fairer test, since a detector will meet kinds that it never heard.
+    """
     return kinds if len(set(kinds.values())) >= fewest_kinds else sources
 
 
 def share_of(groups: Collection[str], share: float, seed: int) -> set[str]:
-    """At least that share of the groups, but never all of them."""
+    """Chooses at least that share of the groups, but never all of them."""
     shuffled = sorted(set(groups), key=lambda group: digest([seed, group]))
     return set(shuffled[: min(math.ceil(share * len(shuffled)), len(shuffled) - 1)])
 
@@ -101,5 +104,5 @@ def write_others(files: Collection[OtherFile], audio: CorpusSettings, soundbank:
 
 
 def soundbank_of(other: Sound) -> Path:
-    """The one that `write_others` put it in."""
+    """The soundbank that `write_others` put the sound in."""
     return Path(other.path).parents[2]

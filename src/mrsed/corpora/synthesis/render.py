@@ -29,7 +29,7 @@ class _Cut(NamedTuple):
 
 
 class Renderer:
-    """Each soundbank has foreground/ and background/. A source is taken from the first that has it."""
+    """Renders scenes from soundbanks. Each source is taken from the first soundbank that has it."""
 
     def __init__(self, soundbanks: Sequence[Path], sample_rate: int) -> None:
         self._soundbanks = soundbanks

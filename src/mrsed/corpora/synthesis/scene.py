@@ -40,7 +40,7 @@ class Scene(BaseModel):
     bg_path: PurePosixPath | None = None
 
     def source_of(self, event: SceneEvent) -> Path:
-        """Its path within any copy of the soundbank: in Scaper's layout, its role and last two parts."""
+        """The path of an event's source within any copy of the soundbank."""
         folder = self.fg_path if event.role == "foreground" else self.bg_path
         if folder is None or not event.source_file.is_relative_to(folder):
             folder = event.source_file.parent.parent

@@ -80,7 +80,7 @@ class SceneCounts(Settings):
     bare: ClipCount = 0  # a background alone
 
     def of_split(self, split: Split) -> dict[str, int]:
-        """As `SplitSettings` takes them."""
+        """The counts of one split, by their names in `SplitSettings`."""
         eventless = {"strangers": self.strangers, "bare": self.bare} if split in SCORED_SPLITS else {}
         return {"clips": getattr(self, split), **eventless}
 
@@ -154,6 +154,7 @@ class SoundbankCorpus(CorpusSettings):
         return IndexSettings(**self.model_dump(include=set(IndexSettings.model_fields)))
 
     def of_others(self, folder: str, for_evaluation: bool) -> OtherSettings:
+        """The test's other sounds are all scored, so the seed and the share do not concern them."""
         shared = set((CorpusSettings if for_evaluation else OtherSettings).model_fields)
         return OtherSettings(folder=folder, **self.model_dump(include=shared))
 

@@ -70,7 +70,7 @@ def checked_sounds(soundbank: Path) -> list[Sound]:
 
 
 def padded_foregrounds(soundbank: Path, sounds: Iterable[Sound]) -> Iterator[str]:
-    """Those with so much silence at their ends that their labels would be wrong."""
+    """The foregrounds with so much silence at their ends that their labels would be wrong."""
     for sound in sounds:
         if sound.role == FOREGROUND:
             rate = read_header(file := sound.file(soundbank)).sample_rate
@@ -79,7 +79,7 @@ def padded_foregrounds(soundbank: Path, sounds: Iterable[Sound]) -> Iterator[str
 
 
 def by_class(sounds: Iterable[Sound]) -> dict[str, list[Sound]]:
-    """The foregrounds, with their classes in order."""
+    """The foregrounds of each class, with the classes in order."""
     groups: dict[str, list[Sound]] = {}
     for sound in sounds:
         if sound.role == FOREGROUND:

@@ -21,7 +21,7 @@ def without_silence(samples: Samples, peak: float) -> slice:
 
 
 def _is_noise(rise: Samples, sample_rate: int) -> bool:
-    """Whether these frames last a while at the floor. A sound that swells or dies away does not."""
+    """Whether these frames stay level for a while, as noise does and a sound that dies away does not."""
     if len(rise) * _HOP < max(_LEAST_NOISE_SECONDS * sample_rate, 3 * _FRAME):
         return False
     thirds = [np.median(each.mean(axis=1)) for each in np.array_split(rise, 3)]
@@ -29,6 +29,7 @@ def _is_noise(rise: Samples, sample_rate: int) -> bool:
 
 
 def _above_the_floor(samples: Samples, sample_rate: int) -> slice:
+    """Where the sound rises above the noise around it, or all of it if there is little such noise."""
     if len(samples) < _FRAME:
         return slice(0, len(samples))
     # Whole frames are repeated at the ends. Padding the samples would make a click in a steady tone.
@@ -52,19 +53,19 @@ def _above_the_floor(samples: Samples, sample_rate: int) -> slice:
 
 
 def sounding_span(samples: Samples, sample_rate: int) -> slice:
-    """Without the silence, and then the steady noise, at each end. A steady sound stays whole."""
+    """Where the sound lies, without the silence and steady noise at its ends. A steady sound stays whole."""
     outer = without_silence(samples, float(np.abs(samples).max()))
     inner = _above_the_floor(samples[outer], sample_rate)
     return slice(int(outer.start + inner.start), int(outer.start + inner.stop))
 
 
 def silent_seconds(samples: Samples, sample_rate: int) -> float:
-    """At its two ends together."""
+    """The length of the silence at the two ends together."""
     return (len(samples) - len(samples[without_silence(samples, float(np.abs(samples).max()))])) / sample_rate
 
 
 def pieces(samples: Samples, longest: int) -> Iterator[Samples]:
-    """The sound without silence, cut up if it is long, since a scene plays a sound from its start."""
+    """Drops the silence at each end and cuts up a long sound, since a scene plays one from its start."""
     if not samples.any():
         return
     peak = float(np.abs(samples).max())
