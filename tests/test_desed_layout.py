@@ -12,7 +12,7 @@ from mrsed.corpora.desed.download import Unreachable
 from mrsed.corpora.desed.layout import INGREDIENTS, Layout, clip_names
 from mrsed.corpora.desed.records import read_missing
 from mrsed.corpora.desed.settings import DesedCorpus
-from mrsed.corpora.desed.stock import announcement, ingredient_cost
+from mrsed.corpora.desed.stock import Stock, announcement, ingredient_cost
 from mrsed.corpora.settings import SPLITS
 from mrsed.errors import InputError
 from mrsed.workflow.desed_plan import DesedPlan
@@ -106,6 +106,21 @@ def test_a_copy_with_enough_is_filled_up_only_on_request(desed, root, tmp_path):
     assert [path.name for path in corpus.store.rglob("*.wav")] == [wanted]
     assert all(path.startswith("/watch") for path, _ in desed.requests)
     assert [clip[:2] for clip in read_missing(tmp_path / "missing.tsv").values()] == [(gone, "gone")]
+
+
+def test_the_settings_of_fetching_change_a_jobs_key_only_while_there_are_clips_to_fetch(desed, root):
+    desed.copy(root)
+    (root / "audio/train/weak" / desed.names["weak"][0]).unlink()
+    with desed.serve(root=root) as config:
+
+        def key(**settings):
+            return Stock(Layout(corpus_of(config, **settings)), "weak").asking_key()
+
+        assert key() == key(min_coverage=0.5) == key(fetch_videos=False)
+        planned = key(min_coverage=1)
+        assert planned != key()
+        desed_fetch(corpus_of(config, min_coverage=1), "weak", 0, asking_key=planned)
+    assert planned == key(min_coverage=1) == key() == key(fetch_videos=True)
 
 
 @pytest.mark.parametrize(("split", "folder"), [("weak", "train/weak"), ("evaluation", "eval/public")])

@@ -97,24 +97,6 @@ def test_a_copy_is_read_in_place_and_a_corrected_label_rebuilds_no_clips(snakema
     assert "desed_clips" in snakemake(config, "-n", *targets)
 
 
-def test_the_settings_of_fetching_rerun_jobs_only_when_they_would_fetch_clips(snakemake, tmp_path):
-    desed, target = StandIn(tmp_path, clips=5), CORPUS / "weak/clips.tsv"
-    desed.copy(tmp_path / "copy")
-    (tmp_path / "copy/audio/train/weak" / desed.names["weak"][0]).unlink()
-    with desed.serve(root="copy") as config:
-
-        def run(*, succeeds=True, **settings):
-            corpora = {"desed": config["corpora"]["desed"] | settings}
-            return snakemake(config | {"corpora": corpora}, target, succeeds=succeeds)
-
-        run()
-        assert "Nothing to be done" in run(min_coverage=0.5, fetch_videos=False)
-        assert "cannot reach its minimum of 90%" in run(min_coverage=0.9, fetch_videos=False, succeeds=False)
-        run(min_coverage=0.9)
-        assert len(read_clips(tmp_path / target)) == 5
-        assert "Nothing to be done" in run(fetch_videos=True)
-
-
 def test_a_drawn_set_replaces_the_official_one_and_says_so(snakemake, tmp_path):
     desed = StandIn(tmp_path, clips=1)
     lists = [CORPUS / part / name for part in ("strong", "isolated") for name in ("clips.tsv", "labels.tsv")]

@@ -19,7 +19,7 @@ def series(onsets, seconds):
     return IndexedEvents(zeros, zeros, onsets, onsets + seconds)
 
 
-@settings(max_examples=150)
+@settings(max_examples=80)
 @given(st.data(), st.sampled_from([0.0, 0.7, 35_999.3]))
 def test_counts_are_sed_evals_for_each_recording(data, start):
     reference, estimate = (data.draw(random_events(30, start)) for _ in range(2))

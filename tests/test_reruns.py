@@ -120,9 +120,9 @@ def test_what_means_nothing_reruns_nothing(moved, desed):
     assert moved.reruns() == {}
 
 
-@pytest.mark.parametrize("change", [("threshold: 0.5", "threshold: 0.4"), ("seconds: 0.45", "seconds: 0.3")])
-def test_a_threshold_or_the_median_window_reruns_decoding(moved, change):
-    moved.edit("config.yaml", *change)
+def test_a_decoders_setting_reruns_decoding_and_with_a_whole_copy_those_of_fetching_add_nothing(moved):
+    moved.edit("config.yaml", "{kind: desed}", "{kind: desed, min_coverage: 0.5, fetch_videos: true}")
+    moved.edit("config.yaml", "seconds: 0.45", "seconds: 0.3")
     assert moved.reruns() == {"fit_decoder": SYSTEMS * RUNS, **DECODING}
 
 

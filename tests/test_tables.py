@@ -319,7 +319,10 @@ def test_a_new_table_is_one_file_that_planning_does_not_import(tmp_path):
     (tmp_path / "tables/mine.py").write_text(source)
     [found] = all_results.__wrapped__(tmp_path).values()
     assert (found.name + found.suffix, found.function) == ("own.tsv", "mrsed.results.tables.mine:count")
-    for text, message in [(source, "already makes own"), (source.replace('"Own"', "TITLE"), "only literals")]:
+    for text, message in [
+        (source, "already makes own$"),
+        (source.replace('"Own"', "TITLE"), "only literals"),
+    ]:
         (tmp_path / "tables/other.py").write_text(text)
         with pytest.raises(InputError, match=rf"other\.py.*{message}"):
             all_results.__wrapped__(tmp_path)
