@@ -14,6 +14,7 @@ import torch
 from networks import CLASSES, ROOT, SMALL_FRONT_END, small_training, tone_data
 from torch import nn
 
+from mrsed.features import fft
 from mrsed.features.mel import MelSpectrogram
 from mrsed.model.block import Block
 from mrsed.model.crnn import CRNN
@@ -24,6 +25,7 @@ from mrsed.model.kernels.recurrence import run_gru
 from mrsed.model.networks.crnn import CrnnArchitecture
 from mrsed.native import compiler
 from mrsed.training.mean_teacher import MeanTeacher
+from mrsed.training.muon import orthogonalised
 
 
 @pytest.fixture(autouse=True)
@@ -43,6 +45,7 @@ def set_threads():
 def lanes(request, monkeypatch):
     """LLVM splits vectors that are too wide, so every processor can run the code of AVX-512."""
     monkeypatch.setattr(compiler, "WIDEST_LANES", request.param)
+    monkeypatch.setattr(fft, "_LANES", request.param)
     compiler._compile.cache_clear()
     yield
     compiler._compile.cache_clear()
@@ -86,7 +89,7 @@ def plainly(blocks, x):
 )
 def test_blocks_are_pytorchs_on_any_number_of_threads(lanes, set_threads, pooling, dropout, shapes):
     blocks = random_blocks(shapes, pooling=pooling, dropout=dropout, batch_norm_momentum=0.3)
-    for threads, shape in [(1, (5, 75, 13)), (3, (5, 75, 13)), (2, (1, 9, 14))]:
+    for threads, shape in [(1, (5, 75, 13)), (3, (5, 75, 13)), (2, (1, 9, 16))]:
         set_threads(threads)
         x = torch.randn(shape) + 1
         ours, again = (results(copy.deepcopy(blocks), run_blocks, x) for _ in range(2))
@@ -120,6 +123,21 @@ def test_the_gru_is_pytorchs(lanes, set_threads, units):
             for out in (run_gru(gru, x), gru(x)[0])
         )
         assert_near(ours, theirs)
+
+
+@pytest.mark.parametrize("lanes", [8, 16], indirect=True)
+def test_the_spectrogram_is_pytorchs(lanes, set_threads, monkeypatch):
+    set_threads(2)
+    samples = np.random.default_rng(0).normal(size=1630).astype("f")
+    ours = MelSpectrogram(SMALL_FRONT_END).magnitudes(samples)
+    monkeypatch.setenv("MRSED_KERNELS", "off")
+    assert_near([ours], [MelSpectrogram(SMALL_FRONT_END).magnitudes(samples)])
+
+
+@pytest.mark.parametrize(("lanes", "shape"), [(8, (8, 27)), (16, (70, 64))], indirect=["lanes"])
+def test_muons_iteration_is_pytorchs(lanes, shape):
+    matrix = torch.randn(shape, generator=torch.Generator().manual_seed(0))
+    assert_near([orthogonalised(matrix)], [orthogonalised(matrix.double())])
 
 
 @compiler.kernel

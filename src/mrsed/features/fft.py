@@ -1,21 +1,19 @@
 """Window, FFT, magnitude and filter bank as one kernel, for an FFT whose length is a power of two.
 
-A recording is cut into stretches, one for each lane of a vector. Every lane then does the same scalar
-algorithm on its own frames, with no shuffling.
+Each lane of a vector takes a frame of its own, so the transform is the scalar algorithm, with no shuffling.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from numpy.lib.stride_tricks import sliding_window_view
 from torch import Tensor
 
 from mrsed.core.audio import Samples
-from mrsed.native.compiler import Thread, kernel, thread_count
-from mrsed.native.vectors import Array, Sum, Value, integer, loop, square_root, zeros
+from mrsed.native.compiler import WIDEST_LANES, Thread, kernel, thread_count
+from mrsed.native.vectors import Array, Sum, Value, integer, loop, square_root, transposed, zeros
 
-_LANES = 8
+_LANES = WIDEST_LANES
 
 
 class _Complex(NamedTuple):
@@ -76,15 +74,18 @@ def _magnitudes(numbers: Array, roots: Array, order: Array, size: Value, out: Ar
 
 @kernel
 def _filtered_spectra(
-    thread: Thread, stretches: Array, out: Array, work: Array, steps: Value, hop: Value, *tables: Any
+    thread: Thread, samples: Array, out: Array, work: Array, steps: Value, hop: Value, *tables: Any
 ) -> None:
     window, roots, order, spans, weights, bands, doublings = tables
     size = 1 << doublings
     numbers = work + thread.number * (3 * size + 2) * _LANES
     magnitudes = numbers + 2 * size * _LANES
     for step in thread.share(steps):
-        for index in loop(2 * size):
-            numbers[index * _LANES] = stretches[(step * hop + index) * _LANES, _LANES] * window[index]
+        frames = [samples + (step * _LANES + lane) * hop for lane in range(_LANES)]
+        for first in loop(2 * size, _LANES):
+            weight = window[first, _LANES]
+            for offset, vector in enumerate(transposed([each[first, _LANES] * weight for each in frames])):
+                numbers[(first + offset) * _LANES] = vector
         _transform(numbers, roots, size, doublings)
         _magnitudes(numbers, roots, order, size, magnitudes)
         used = Sum(integer(0))
@@ -94,14 +95,13 @@ def _filtered_spectra(
                 level.add(magnitudes[index * _LANES, _LANES] * weights[used.value])
                 used.add(1)
             for lane in range(_LANES):
-                out[(lane * steps + step) * bands + band] = level.value.lane(lane)
+                out[(step * _LANES + lane) * bands + band] = level.value.lane(lane)
 
 
 class FilteredSpectra:
-    spare_frames = _LANES - 1  # that fill the last stretch, and are discarded
-
     def __init__(self, window: Tensor, filters: Tensor) -> None:
         """`filters` is (bins, bands), and each band weighs one run of bins."""
+        self.spare_frames = _LANES - 1  # these fill the last vector, and are discarded
         size, self._bands = len(filters) - 1, filters.shape[1]
         self._fft, doublings = 2 * size, size.bit_length() - 1
         roots = np.exp(-2j * np.pi * np.arange(self._fft) / self._fft).astype(np.complex64).view(np.float32)
@@ -121,10 +121,7 @@ class FilteredSpectra:
     def __call__(self, samples: Samples, frames: int, hop: int) -> Tensor:
         """(frames, bands), where frame i starts at sample i * hop. `spare_frames` more must fit."""
         steps = -(-frames // _LANES)
-        stretches = sliding_window_view(samples, (steps - 1) * hop + self._fft)[:: steps * hop][:_LANES]
         out = torch.empty(_LANES * steps, self._bands, dtype=torch.float32)
         work = out.new_empty(thread_count(), (3 * self._fft // 2 + 2) * _LANES)
-        interleaved = out.new_empty(stretches.shape[1], _LANES)
-        interleaved.numpy()[:] = stretches.T
-        _filtered_spectra(interleaved, out, work, steps, hop, *self._tables)
+        _filtered_spectra(torch.from_numpy(samples), out, work, steps, hop, *self._tables)
         return out[:frames]

@@ -44,9 +44,9 @@ def without_offset(samples: torch.Tensor, window: int) -> torch.Tensor:
     length = samples.shape[0]
     means = samples[: length // window * window].reshape(-1, window).mean(dim=1, keepdim=True)
     before, after = torch.cat([means[:1], means]), torch.cat([means, means[-1:]])
-    offset = (before + (after - before) * (torch.arange(window).to(samples) / window)).flatten()[:length]
+    offset = ((after - before) * (torch.arange(window).to(samples) / window)).add_(before).flatten()[:length]
     rest = samples - offset
-    return rest * (rest.abs() > offset.abs() * _RIPPLE)
+    return rest.mul_(rest.abs().sub_(offset.abs_().mul_(_RIPPLE)).sign_().relu_())
 
 
 class MelSpectrogram:

@@ -11,9 +11,7 @@ from mrsed.model.block import Block
 from mrsed.model.network import Network, Outputs
 from mrsed.model.networks.crnn import CrnnArchitecture
 from mrsed.model.settings import NetworkSettings
-from mrsed.native.switch import kernel_mode
-
-_FEWEST_LANES = 8  # the kernels take multiples of this many channels
+from mrsed.native.switch import suits_kernels
 
 
 class CRNN(Network):
@@ -36,20 +34,14 @@ class CRNN(Network):
         self.attention_layer = nn.Linear(2 * architecture.gru_units, len(classes))
         self.apply(lambda module: _initialise(module, architecture.linear_deviation))
         self.blocks.to(memory_format=torch.channels_last)
-        self._fills_vectors = not any(width % _FEWEST_LANES for width in (*filters, architecture.gru_units))
+        self._widths = (*filters, architecture.gru_units)
 
     def hidden_matrices(self) -> list[nn.Parameter]:
         return [each for each in (*self.blocks[1:].parameters(), *self.gru.parameters()) if each.dim() > 1]
 
-    def _fits_kernels(self, x: Tensor) -> bool:
-        usual = x.is_cpu and x.dtype == torch.float32 and not x.requires_grad
-        # A trace, such as the ONNX export's, sees only PyTorch's own operations.
-        traced = torch.jit.is_tracing() or torch.compiler.is_compiling()  # type: ignore[attr-defined]
-        return usual and not traced and self._fills_vectors and kernel_mode() != "off"
-
     def _hidden(self, standardised: Tensor) -> Tensor:
         full_precision = torch.autocast(standardised.device.type, enabled=False)
-        if self._fits_kernels(standardised):
+        if suits_kernels(standardised, self._widths) and not standardised.requires_grad:
             from mrsed.model.kernels.blocks import run_blocks
             from mrsed.model.kernels.recurrence import run_gru
 

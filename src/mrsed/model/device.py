@@ -21,7 +21,7 @@ from mrsed.errors import InputError
 from mrsed.features.levels import LEVELS_PER_DB, Levels
 from mrsed.model.gpus import Precision, claiming_gpu, was_given_a_gpu
 
-_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
 
 log = logging.getLogger(__name__)
 
@@ -186,6 +186,7 @@ def keep_freed_memory() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_MAX, 0)
         libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
+        libc.mallopt(_M_ARENA_MAX, 1)  # the heaps of other threads would be handed back all the same
 
 
 if __name__ == "__main__":

@@ -19,7 +19,7 @@ from mrsed.model.network import Network
 
 def batch_windows(front_end: FrontEnd, device: Device) -> int:
     """How many windows to score at once: on a CPU, few enough to stay in its cache."""
-    values = 640_000 if device.name == "cpu" else 10_000_000
+    values = 1_300_000 if device.name == "cpu" else 10_000_000
     return max(1, values // front_end.clip_values)
 
 

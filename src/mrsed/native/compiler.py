@@ -1,6 +1,7 @@
 """Compiles functions of the vector language for this processor, and runs them on PyTorch's threads."""
 
 import ctypes
+import math
 import os
 import sys
 import threading
@@ -15,7 +16,20 @@ from llvmlite import binding, ir
 
 from mrsed.native.store import source_digest, stored
 from mrsed.native.switch import kernel_mode
-from mrsed.native.vectors import FLOAT, GUARD, INTEGER, POINTER, Array, Index, Value, integer, loop, writer
+from mrsed.native.vectors import (
+    FLOAT,
+    GUARD,
+    INTEGER,
+    LINE,
+    POINTER,
+    Array,
+    Index,
+    Value,
+    integer,
+    loop,
+    writer,
+    zeros,
+)
 
 _ELEMENTS = {
     torch.float32: FLOAT,
@@ -69,10 +83,17 @@ class Thread:
         return loop((self.number + 1) * jobs // self._count, start=self.number * jobs // self._count)
 
     def scratch(self, floats: int) -> Array:
-        """Memory of this thread's own, which starts as zeros."""
+        """Memory of this thread's own, which may hold anything at first."""
         array = self._memory + self.scratch_floats
-        self.scratch_floats += -(-floats // 16) * 16  # whole cache lines
+        self.scratch_floats += -(-floats // LINE) * LINE
         return array.bounded(floats) if array.bounds else array
+
+    def zeros(self, floats: int) -> Array:
+        """Scratch that holds zeros."""
+        array = self.scratch(floats := -(-floats // LINE) * LINE)
+        for place in loop(floats, LINE):
+            array[place] = zeros(LINE)
+        return array
 
 
 class _Compiled(NamedTuple):
@@ -184,19 +205,19 @@ def kernel(body: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(body)
     def call(*arguments: torch.Tensor | int, **constants: Hashable) -> None:
-        if not all(isinstance(each, int) or (each.is_cpu and each.is_contiguous()) for each in arguments):
-            raise ValueError(f"{body.__name__} needs contiguous tensors on the CPU")
-        dtypes, checked = (
-            tuple(getattr(each, "dtype", None) for each in arguments),
-            kernel_mode() == "checked",
-        )
+        values, dtypes = [], list[torch.dtype | None]()
+        for each in arguments:
+            if not (isinstance(each, int) or (each.is_cpu and each.is_contiguous())):
+                raise ValueError(f"{body.__name__} needs contiguous tensors on the CPU")
+            values.append(each if isinstance(each, int) else each.data_ptr())
+            dtypes.append(None if isinstance(each, int) else each.dtype)
+        checked = kernel_mode() == "checked"
         with _compiling:
-            compiled = _compile(body, source, dtypes, checked, **constants)
+            compiled = _compile(body, source, tuple(dtypes), checked, **constants)
         threads = thread_count()
         scratch = torch.empty(threads, compiled.scratch_floats, dtype=torch.float32, device="cpu")
-        ctypes.memset(scratch.data_ptr(), 0, scratch.nbytes)  # `torch.zeros` may use OpenMP
-        values = [each if isinstance(each, int) else each.data_ptr() for each in arguments]
         if checked:
+            scratch.numpy().fill(math.nan)  # which shows up a read of what was never written
             values += [0 if isinstance(each, int) else each.numel() for each in arguments]
         words = (ctypes.c_int64 * (_ARGUMENTS + len(values)))(
             0, threads, scratch.data_ptr(), scratch.shape[1], ctypes.addressof(_spare), 0, *values

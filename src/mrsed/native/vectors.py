@@ -12,6 +12,7 @@ from contextvars import ContextVar
 from llvmlite import ir
 
 FLOAT, INTEGER, POINTER = ir.FloatType(), ir.IntType(64), ir.PointerType()
+LINE = 16  # floats in a line of the processor's cache
 GUARD = "guard"  # the function that checks an address
 writer: ContextVar[ir.IRBuilder] = ContextVar("writer")
 
@@ -61,7 +62,7 @@ class Value:
     __floordiv__, __mod__ = _arithmetic("udiv"), _arithmetic("urem")
     __and__, __rshift__ = _arithmetic("and_"), _arithmetic("lshr")
     __lshift__, __rlshift__ = _arithmetic("shl"), _arithmetic("shl", swap=True)
-    __lt__, __ge__ = _comparison("<"), _comparison(">=")
+    __lt__, __gt__, __ge__ = _comparison("<"), _comparison(">"), _comparison(">=")
 
     def __bool__(self) -> bool:
         raise TypeError("a value is known only when the code runs; use `where`")
@@ -104,13 +105,26 @@ def minimum(value: Value, limit: Operand) -> Value:
 
 
 def maximum(value: Value, limit: Operand) -> Value:
-    return where(value >= limit, value, limit)
+    return where(value > limit, value, limit)
 
 
 def square_root(vector: Value) -> Value:
     kind, module = vector.code.type, writer.get().module
     root = module.declare_intrinsic(f"llvm.sqrt.v{kind.count}f32", fnty=ir.FunctionType(kind, [kind]))
     return Value(writer.get().call(root, [vector.code]))
+
+
+def transposed(rows: list[Value]) -> list[Value]:
+    """The columns of a square of vectors, whose side is a power of two."""
+    lanes, half = len(rows), len(rows) // 2
+    in_turn = [lane // 2 + lane % 2 * lanes for lane in range(2 * lanes)]
+    orders = [ir.VectorType(ir.IntType(32), lanes)(part) for part in (in_turn[:lanes], in_turn[lanes:])]
+    for _ in range(half.bit_length()):
+        pairs = zip(rows[:half], rows[half:], strict=True)
+        rows = [
+            Value(writer.get().shuffle_vector(a.code, b.code, order)) for a, b in pairs for order in orders
+        ]
+    return rows
 
 
 def total(values: list[Value]) -> Value:
@@ -151,6 +165,13 @@ class Array:
 
     def add(self, index: Index, vector: Value) -> None:
         self[index] = self[index, _lanes(vector.code.type)] + vector
+
+    def prefetch(self) -> None:
+        """Asks for this line of memory ahead of its use. The address need not be valid."""
+        builder, word = writer.get(), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [POINTER, word, word, word])
+        function = builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind)
+        builder.call(function, [self.start.code, word(0), word(2), word(1)])  # data to read, into level 2
 
     def bits(self, first: Value, lanes: int) -> Value:
         """Truths from an array of bytes. `first` is a multiple of eight."""

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from mrsed.model.network import Network
+from mrsed.native.switch import suits_kernels
 from mrsed.training.adam import Adam
 
 _MOMENTUM = 0.9
@@ -20,13 +21,17 @@ _ADAM_RMS = 0.2  # updates are scaled to this, so that one learning rate serves 
 
 def orthogonalised(matrix: Tensor) -> Tensor:
     """With its singular values brought near 1, by Newton-Schulz iteration."""
-    if matrix.shape[0] > matrix.shape[1]:
+    if matrix.shape[0] < matrix.shape[1]:
         return orthogonalised(matrix.T).T
-    linear, cubic, quintic = _POLYNOMIAL
     matrix = matrix / matrix.norm().clamp(min=1e-7)
+    if suits_kernels(matrix, matrix.shape[1:]):
+        from mrsed.model.kernels.newton_schulz import newton_schulz
+
+        return newton_schulz(matrix, _POLYNOMIAL, _ITERATIONS)
+    linear, cubic, quintic = _POLYNOMIAL
     for _ in range(_ITERATIONS):
-        gram = matrix @ matrix.T
-        matrix = matrix.addmm(gram.addmm(gram, gram, beta=cubic, alpha=quintic), matrix, beta=linear)
+        gram = matrix.T @ matrix
+        matrix = matrix.addmm(matrix, gram.addmm(gram, gram, beta=cubic, alpha=quintic), beta=linear)
     return matrix
 
 
@@ -41,14 +46,19 @@ class Muon:
     def step(self, learning_rate: Tensor) -> None:
         """Uses up the gradients."""
         self._adam.step(learning_rate)
-        for weights, momentum in self._momenta.items():
-            if weights.grad is None:
-                continue
-            momentum.lerp_(weights.grad, 1 - _MOMENTUM)
-            direction = orthogonalised(weights.grad.lerp(momentum, _MOMENTUM).flatten(1))
-            update = direction.reshape(weights.shape) * (_ADAM_RMS * max(direction.shape) ** 0.5)
-            weights.addcmul_(update.add_(weights, alpha=_WEIGHT_DECAY), learning_rate, value=-1)
-            weights.grad = None
+        if not (weights := [each for each in self._momenta if each.grad is not None]):
+            return
+        gradients: list[Any] = [each.grad for each in weights]
+        momenta = [self._momenta[each] for each in weights]
+        torch._foreach_lerp_(momenta, gradients, 1 - _MOMENTUM)
+        torch._foreach_lerp_(gradients, momenta, _MOMENTUM)
+        directions = [orthogonalised(each.flatten(1)) for each in gradients]
+        updates = torch._foreach_mul(weights, _WEIGHT_DECAY)
+        for each, update, direction in zip(weights, updates, directions, strict=True):
+            update.add_(direction.view_as(update), alpha=_ADAM_RMS * max(direction.shape) ** 0.5)
+            each.grad = None
+        torch._foreach_mul_(updates, learning_rate)
+        torch._foreach_sub_(weights, updates)
 
     def state_dict(self) -> dict[str, Any]:
         return {**self._adam.state_dict(), "momenta": list(self._momenta.values())}

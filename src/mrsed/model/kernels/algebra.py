@@ -1,14 +1,27 @@
 """Matrix products and the sigmoid, as pieces of kernels. Vectors run along the channels."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import product
 from typing import NamedTuple, Self
 
 from llvmlite import ir
-from torch import Tensor
 
 from mrsed.native import compiler
-from mrsed.native.vectors import FLOAT, Array, Index, Sum, Value, loop, maximum, minimum, zeros
+from mrsed.native.vectors import (
+    FLOAT,
+    LINE,
+    Array,
+    Index,
+    Sum,
+    Value,
+    integer,
+    loop,
+    maximum,
+    minimum,
+    transposed,
+    zeros,
+)
 
 # Of 2 ** x for x within 0.5 of 0, highest first; the relative error is below 2e-7.
 _POWER_OF_TWO = (1.32764720e-3, 9.67554133e-3, 5.55071327e-2, 2.40221197e-1, 6.93146967e-1, 1.00000007)
@@ -25,9 +38,9 @@ def _panel(columns: int) -> int:
     return math.gcd(columns, lanes * lanes // 4)
 
 
-def packed(matrices: Tensor) -> Tensor:
-    """(..., depth, columns), in the order in which `multiply` reads a right factor."""
-    return matrices.unflatten(-1, (-1, _panel(matrices.shape[-1]))).transpose(-2, -3).contiguous()
+def spaced(columns: int) -> int:
+    """A distance between rows at which they do not compete for the same few lines of the cache."""
+    return columns if columns < 64 else columns + 16
 
 
 class Matrix(NamedTuple):
@@ -45,32 +58,66 @@ class Matrix(NamedTuple):
         return self._replace(row_step=self.column_step, column_step=self.row_step)
 
 
-def _runs(count: int, longest: int) -> Iterator[tuple[Index, int]]:
+def pack(matrix: Matrix, depth: int, columns: int, out: Array) -> Array:
+    """Copies a right factor into the order in which `multiply` reads it. One of its steps is 1."""
+    panel, lanes = _panel(columns), lanes_for(columns)
+    for first in loop(columns, panel):
+        source, target = matrix.corner(0, first), Matrix(out + first * depth, panel)
+        if matrix.column_step == 1:
+            for row in loop(depth):
+                for column in range(0, panel, lanes):
+                    target.at(row)[column] = source.at(row)[column, lanes]
+            continue
+        for column in loop(panel, 8):
+            for row, height in _runs(depth, 8):
+                columns_given = [source.at(row, column + offset) for offset in range(8)]
+                if height == 8:
+                    for down, vector in enumerate(transposed([each[0, 8] for each in columns_given])):
+                        target.at(row + down)[column] = vector
+                else:
+                    for down, offset in product(range(height), range(8)):
+                        target.at(row + down, column)[offset] = columns_given[offset][down]
+    return out
+
+
+def _runs(count: Index, longest: int) -> Iterator[tuple[Index, int]]:
     """Starts and lengths: a loop over the whole runs, and then what is left."""
     whole = count - count % longest
-    if whole:
-        yield from ((start, longest) for start in loop(whole, longest))
-    if count > whole:
-        yield whole, count - whole
+    yield from ((start, longest) for start in loop(whole, longest))
+    if isinstance(count, Value):
+        yield from ((start, 1) for start in loop(count, start=whole))
+    elif count % longest:
+        yield whole, count % longest
 
 
 def multiply(
     left: Matrix,
     right: Matrix | Array,
-    shape: tuple[int, Index, int],
+    shape: tuple[Index, Index, int],
     out: Matrix,
     plus: Matrix | None = None,
+    upcoming: Sequence[tuple[Array, int]] = (),
 ) -> None:
-    """out = left @ right + plus. `shape` is (rows, depth, columns), and a bare array is `packed`."""
+    """out = left @ right + plus. `shape` is (rows, depth, columns), and a bare array is from `pack`.
+
+    The `upcoming` stretches of memory, each with its length, are fetched while the product is computed.
+    """
     rows, depth, columns = shape
     lanes, panel = lanes_for(columns), _panel(columns)
     vectors = range(0, panel, lanes)
+    tallest = min(12, 3 * lanes // 2 // len(vectors))  # the sums take three quarters of the registers
+    blocks_done = Sum(integer(0))
     for column in loop(columns, panel):
         factor = (
             right.corner(0, column) if isinstance(right, Matrix) else Matrix(right + column * depth, panel)
         )
-        # The sums take three quarters of the registers.
-        for row, height in _runs(rows, min(12, 3 * lanes // 2 // len(vectors))):
+        for row, height in _runs(rows, tallest):
+            for start, length in upcoming:
+                assert isinstance(rows, int)
+                share = math.ceil(length / LINE / (columns // panel * math.ceil(rows / tallest))) * LINE
+                for place in loop(share, LINE):
+                    (start + blocks_done.value * share + place).prefetch()
+            blocks_done.add(1)
             sums = {(down, across): Sum(zeros(lanes)) for down in range(height) for across in vectors}
             strip = left.corner(row, 0)
             for step in loop(depth):

@@ -6,10 +6,9 @@ import torch
 from torch import Tensor, nn
 
 from mrsed.model.block import Block
-from mrsed.model.kernels import winograd
-from mrsed.model.kernels.convolution import MeasuredConvolution
 from mrsed.model.kernels.gate import Form, GateAndPool
 from mrsed.model.kernels.patches import bordered, patch_moments
+from mrsed.model.kernels.winograd import MeasuredConvolution, convolve
 
 
 def _training_norm(block: Block, mean: Tensor, variance: Tensor, pixels: int) -> tuple[Tensor, Tensor]:
@@ -36,17 +35,16 @@ def _run_block(block: Block, x: Tensor) -> Tensor:
     elif measures or (torch.is_grad_enabled() and (x.requires_grad or weight.requires_grad)):
         x, *moments = MeasuredConvolution.apply(x, weight)
     else:
-        x = winograd.convolve(x, weight)
+        x, _ = convolve(x, weight)
     scale, shift = _training_norm(block, *moments, pixels) if measures else block.running_norm()
 
-    weights = torch.cat([block.gate.weight.T, block.gate.bias[None]])
+    weights, bias = block.gate.weight, block.gate.bias
     if first:
-        normalised = torch.cat([weight.T * scale, shift[None]])
-        linear = torch.cat([normalised[:-1] @ weights[:-1], block.gate(shift)[None]])
-        weights = torch.cat([normalised, linear], dim=1)
+        normalised = weight * scale[:, None]
+        weights, bias = torch.cat([normalised, weights @ normalised]), torch.cat([shift, block.gate(shift)])
     form = Form(len(scale), block.cell, block.max_pooling, block.kept, first)
     dropped = block.dropped_bits(pixels * len(scale), x.device) if block.kept < 1 else x.new_empty(0)
-    return GateAndPool.apply(x, torch.stack([scale, shift]), weights, dropped, form)
+    return GateAndPool.apply(form, x, scale, shift, weights, bias, dropped)
 
 
 def run_blocks(blocks: nn.Sequential, spectrograms: Tensor) -> Tensor:

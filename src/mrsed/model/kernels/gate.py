@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from mrsed.model.kernels.algebra import Matrix, lanes_for, multiply, packed, sigmoid
+from mrsed.model.kernels.algebra import Matrix, lanes_for, multiply, pack, sigmoid
 from mrsed.model.kernels.patches import BORDER_BANDS, BORDER_FRAMES, TAPS, copy_patch
 from mrsed.native.compiler import Thread, kernel, thread_count
 from mrsed.native.vectors import INTEGER, Array, Sum, Value, loop, maximum, minimum, real, total, where, zeros
@@ -36,20 +36,22 @@ class _Cells:
     """What both passes compute, from the tensors of `GateAndPool` and the clips, frames and bands."""
 
     def __init__(self, thread: Thread, form: Form, *arguments: Any) -> None:
-        self.x, self.norm, self._weights, self._dropped, *self._size = arguments
+        self.x, self.scale, self._shift, self.weights, self._bias, self._dropped, *self._size = arguments
         self._thread, self._form, self.lanes = thread, form, lanes_for(form.channels)
         self.area = math.prod(form.pool)
         self._most = max(1, _PIXELS_AT_ONCE // self.area)
-        self.rows, self.depth = self._most * self.area, (TAPS if form.patches else form.channels) + 1
+        self.rows, self.depth = self._most * self.area, TAPS if form.patches else form.channels
         self.columns = 2 * form.channels if form.patches else form.channels
-        self.inputs, self._products = self.matrix(self.depth - 1), self.matrix(self.columns)
+        self.inputs, self._products = self.matrix(self.depth), self.matrix(self.columns)
+        self._packed = thread.scratch(self.depth * self.columns)
+        pack(Matrix(self.weights, self.depth).transposed(), self.depth, self.columns, self._packed)
         self.factor = 1 / form.kept / (1 if form.max_pooling else self.area)
         corners = thread.scratch(2 * self._most)
         self._corners = Array(corners.start, INTEGER, corners.bounds)
 
     def matrix(self, columns: int) -> Matrix:
         step = columns // 16 * 16 + 16  # whole cache lines, with room for the one
-        return Matrix(self._thread.scratch(self.rows * step), step)
+        return Matrix(self._thread.zeros(self.rows * step), step)
 
     def pixels(self, cell: Value) -> Iterator[tuple[Value, Value]]:
         """Each one's row in the matrices, and its place in the image."""
@@ -58,7 +60,12 @@ class _Cells:
             place = corner + number // width * self._size[2] + number % width
             yield cell * self.area + number, place * self._form.channels
 
-    def runs(self) -> Iterator[tuple[Value, Value]]:
+    def upcoming(self, image: Array) -> tuple[Array, int]:
+        """As many pixels as a run has, from far enough ahead that the next run finds all of its own."""
+        lead = self.rows + self._form.pool[0] * self._size[2]
+        return image + (self._corners[0] + lead) * self._form.channels, self.rows * self._form.channels
+
+    def runs(self, pooled: Array) -> Iterator[tuple[Value, Value]]:
         """Loops over the first cell and the length of each run, with its matrices filled."""
         (clips, frames, bands), (height, width) = self._size, self._form.pool
         down, across = frames // height, bands // width
@@ -70,7 +77,12 @@ class _Cells:
             for cell in loop(count):
                 self._gather(cell, clip.value, frame.value, band.value)
                 clip.add(frame.count(band.count(width, across * width) * height, down * height))
-            multiply(self.inputs, self._weights, (self.rows, self.depth, self.columns), self._products)
+            upcoming = [
+                (pooled + (first + self._most) * self._form.channels, self._most * self._form.channels)
+            ]
+            upcoming += [] if self._form.patches else [self.upcoming(self.x)]
+            shape, bias = (self.rows, self.depth, self.columns), Matrix(self._bias, 0)
+            multiply(self.inputs, self._packed, shape, self._products, bias, upcoming)
             yield first, count
 
     def _gather(self, cell: Value, clip: Value, frame: Value, band: Value) -> None:
@@ -83,7 +95,7 @@ class _Cells:
                 copy_patch(self.x + line * (bands + BORDER_BANDS) + band + number % width, bands, target)
                 continue
             for channel in loop(channels, self.lanes):
-                scale, shift = self.norm[channel, self.lanes], self.norm[channels + channel, self.lanes]
+                scale, shift = self.scale[channel, self.lanes], self._shift[channel, self.lanes]
                 target[channel] = self.x[place + channel, self.lanes] * scale + shift
             target[channels] = real(1)
 
@@ -100,7 +112,7 @@ class _Cells:
 @kernel
 def _forward(thread: Thread, out: Array, *arguments: Any, form: Form) -> None:
     cells = _Cells(thread, form, *arguments)
-    for first, count in cells.runs():
+    for first, count in cells.runs(out):
         for cell in loop(count):
             for channel in loop(form.channels, cells.lanes):
                 gated = [linear * opening for linear, opening in cells.units(cell, channel)]
@@ -116,22 +128,15 @@ def _to_the_first_largest(gradient: Value, values: list[Value]) -> Iterator[Valu
 
 
 @kernel
-def _backward(
-    thread: Thread,
-    d_out: Array,
-    dx: Array,
-    d_norm: Array,
-    d_weights: Array,
-    back: Array,
-    *rest: Any,
-    form: Form,
-) -> None:
-    """`back` is the transpose of the weights. Each thread has its own `d_norm` and `d_weights`."""
+def _backward(thread: Thread, d_out: Array, dx: Array, sums: Array, *rest: Any, form: Form) -> None:
+    """Each thread adds to its own `sums`: the rows of the weights' transpose, then bias, scale and shift."""
     cells, channels = _Cells(thread, form, *rest), form.channels
     lanes, d_normalised = cells.lanes, cells.matrix(2 * channels)
     d_linear = d_normalised.corner(0, channels)
-    sums = Matrix(d_weights + thread.number * cells.depth * cells.columns, cells.columns)
-    for first, count in cells.runs():
+    own = Matrix(sums + thread.number * (cells.depth + 3) * cells.columns, cells.columns)
+    if not form.patches:
+        back = pack(Matrix(cells.weights, channels), channels, channels, thread.scratch(channels * channels))
+    for first, count in cells.runs(d_out):
         for cell in loop(count):
             for channel in loop(channels, lanes):
                 units = list(cells.units(cell, channel))
@@ -141,51 +146,54 @@ def _backward(
                 for (row, _), (linear, opening), share in zip(cells.pixels(cell), units, shares, strict=True):
                     d_linear.at(row)[channel] = opened = share * opening
                     d_normalised.at(row)[channel] = opened * (linear - linear * opening)
-        shape = cells.depth, count * cells.area, cells.columns
-        multiply(
-            cells.inputs.transposed(), d_normalised if form.patches else d_linear, shape, sums, plus=sums
-        )
+        shape = cells.depth + 1, count * cells.area, cells.columns
+        multiply(cells.inputs.transposed(), d_normalised if form.patches else d_linear, shape, own, plus=own)
         if form.patches:
             continue
-        multiply(d_linear, back, (cells.rows, channels, channels), d_normalised, plus=d_normalised)
+        multiply(
+            d_linear, back, (cells.rows, channels, channels), d_normalised, d_normalised, [cells.upcoming(dx)]
+        )
         for channel in loop(channels, lanes):
-            scale, d_scale, d_shift = cells.norm[channel, lanes], Sum(zeros(lanes)), Sum(zeros(lanes))
+            scale, d_scale, d_shift = cells.scale[channel, lanes], Sum(zeros(lanes)), Sum(zeros(lanes))
             for cell in loop(count):
                 for row, place in cells.pixels(cell):
                     gradient = d_normalised.at(row)[channel, lanes]
                     dx[place + channel] = gradient * scale
                     d_scale.add(gradient * cells.x[place + channel, lanes])
                     d_shift.add(gradient)
-            d_norm.add(2 * thread.number * channels + channel, d_scale.value)
-            d_norm.add((2 * thread.number + 1) * channels + channel, d_shift.value)
+            own.at(channels + 1).add(channel, d_scale.value)
+            own.at(channels + 2).add(channel, d_shift.value)
 
 
 class GateAndPool(torch.autograd.Function):
-    """Takes `x`; the rows scale and shift; weights with the bias as their last row; and the bits to drop."""
+    """Takes the form; `x`; batch norm's scale and shift; the weights and bias; and the bits to drop."""
 
     @staticmethod
-    def forward(
-        context: Any, x: Tensor, norm: Tensor, weights: Tensor, dropped: Tensor, form: Form
-    ) -> Tensor:
+    def forward(context: Any, form: Form, x: Tensor, *others: Tensor) -> Tensor:
         clips, frames, bands = x.shape[:3]
         if form.patches:
             frames, bands = frames - BORDER_FRAMES, bands - BORDER_BANDS
-        context.save_for_backward(x, norm, weights, dropped)
+        context.save_for_backward(x, *others)
         context.form, context.size = form, (clips, frames, bands)
         out = x.new_empty(clips, frames // form.pool[0], bands // form.pool[1], form.channels)
-        _forward(out, x, norm, packed(weights), dropped, *context.size, form=form)
+        _forward(out, x, *others, *context.size, form=form)
         return out
 
     @staticmethod
     @torch.autograd.function.once_differentiable
     def backward(context: Any, d_out: Tensor) -> tuple[Tensor | None, ...]:
-        (x, norm, weights, dropped), form = context.saved_tensors, context.form
-        d_norm, d_weights = (x.new_zeros(thread_count(), *each.shape) for each in (norm, weights))
-        dx = back = x.new_empty(0)
-        if not form.patches:
-            dx, back = torch.empty_like(x), packed(weights[:-1].T)
-            # Pooling leaves out what does not fill a cell.
-            dx[:, d_out.shape[1] * form.pool[0] :] = dx[:, :, d_out.shape[2] * form.pool[1] :] = 0
-        inputs = x, norm, packed(weights), dropped, *context.size
-        _backward(d_out.contiguous(), dx, d_norm, d_weights, back, *inputs, form=form)
-        return None if form.patches else dx, d_norm.sum(dim=0), d_weights.sum(dim=0), None, None
+        inputs, form = context.saved_tensors, context.form
+        x, (columns, depth) = inputs[0], inputs[3].shape
+        dx, sums = (
+            x.new_empty(0 if form.patches else x.shape),
+            x.new_zeros(thread_count(), depth + 3, columns),
+        )
+        _backward(d_out.contiguous(), dx, sums, *inputs, *context.size, form=form)
+        sums = sums.sum(dim=0)
+        d_weights, (d_bias, d_scale, d_shift) = sums[:depth].T, sums[depth:]
+        if form.patches:
+            return None, None, None, None, d_weights, d_bias, None
+        for axis, cell in enumerate(form.pool, 1):
+            if spare := x.shape[axis] % cell:  # pooling leaves out what does not fill a cell
+                dx.narrow(axis, -spare, spare).zero_()
+        return None, dx, d_scale, d_shift, d_weights, d_bias, None

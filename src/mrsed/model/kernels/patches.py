@@ -25,7 +25,7 @@ def copy_patch(corner: Array, bands: Index, row: Array) -> None:
 
 @kernel
 def _products(thread: Thread, x: Array, sums: Array, clips: Value, frames: Value, *, bands: int) -> None:
-    rows = Matrix(thread.scratch(bands * _ROW), _ROW)
+    rows = Matrix(thread.zeros(bands * _ROW), _ROW)
     for clip in thread.share(clips):
         out = Matrix(sums + clip * (TAPS + 1) * _ROW, _ROW)
         for frame in loop(frames):

@@ -1,6 +1,7 @@
 """The bidirectional GRU. Only the step from one frame to the next is a kernel; the rest is large products.
 
 Tensors are (clips, frames, directions, units). Those of the gates hold reset, update and candidate in turn.
+The states before each step and the gradients of their products have the direction first.
 """
 
 from collections.abc import Iterator
@@ -9,21 +10,28 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from mrsed.model.kernels.algebra import Matrix, lanes_for, multiply, packed, sigmoid
+from mrsed.model.kernels.algebra import Matrix, lanes_for, multiply, pack, sigmoid
+from mrsed.model.kernels.linear import Linear, weight_gradient
 from mrsed.native.compiler import Thread, kernel
-from mrsed.native.vectors import Array, Value, loop, minimum, where, zeros
+from mrsed.native.vectors import Array, Value, loop, minimum, where
 
 _CLIPS = 4  # that step together, to share the fetching of the weights
 
 
-def _jobs(thread: Thread, clips: Value, state: Array, units: int) -> Iterator[tuple[Value, Value, Value]]:
-    """Loops over a direction, a first clip and a count of clips, with `state` cleared."""
-    groups, lanes = (clips + _CLIPS - 1) // _CLIPS, lanes_for(units)
+def _jobs(
+    thread: Thread, clips: Value, weights: Array, units: int, transposed: bool
+) -> Iterator[tuple[Value, Value, Value, Array]]:
+    """Loops over a direction, a first clip, a count of clips, and the direction's packed weights."""
+    groups, size = (clips + _CLIPS - 1) // _CLIPS, 3 * units * units
+    packed = thread.scratch(2 * size)
+    for direction in loop(2):
+        matrix, out = Matrix(weights + direction * size, units), packed + direction * size
+        pack(matrix.transposed(), units, 3 * units, out) if transposed else pack(
+            matrix, 3 * units, units, out
+        )
     for job in thread.share(2 * groups):
-        for place in loop(_CLIPS * units, lanes):
-            state[place] = zeros(lanes)
-        first = job % groups * _CLIPS
-        yield job // groups, first, minimum(clips - first, _CLIPS)
+        direction, first = job // groups, job % groups * _CLIPS
+        yield direction, first, minimum(clips - first, _CLIPS), packed + direction * size
 
 
 def _start(clip: Value, frame: Value, frames: Value, direction: Value, units: int) -> Value:
@@ -31,17 +39,23 @@ def _start(clip: Value, frame: Value, frames: Value, direction: Value, units: in
     return ((clip * frames + frame) * 2 + direction) * units
 
 
+def _row(clip: Value, frame: Value, clips: Value, frames: Value, direction: Value) -> Value:
+    """In a tensor that has the direction first."""
+    return (direction * clips + clip) * frames + frame
+
+
 def _scratch(thread: Thread, columns: int) -> Matrix:
-    return Matrix(thread.scratch(_CLIPS * columns), columns)
+    return Matrix(thread.zeros(_CLIPS * columns), columns)
 
 
 @kernel
-def _forward(thread: Thread, clips: Value, frames: Value, *arrays: Array, units: int) -> None:
-    inputs, weights, bias, hidden, saved = arrays
-    state, recurrent, lanes = _scratch(thread, units), _scratch(thread, 3 * units), lanes_for(units)
-    for direction, first, count in _jobs(thread, clips, state.array, units):
+def _forward(thread: Thread, clips: Value, frames: Value, *arrays: Array, units: int, saves: bool) -> None:
+    inputs, weights, bias, hidden, states, saved = arrays
+    lanes = lanes_for(units)
+    for direction, first, count, own_weights in _jobs(thread, clips, weights, units, transposed=True):
+        state, recurrent = _scratch(thread, units), _scratch(thread, 3 * units)
+        own_bias = bias + direction * 3 * units
         for step in loop(frames):
-            own_weights, own_bias = weights + direction * 3 * units * units, bias + direction * 3 * units
             multiply(state, own_weights, (_CLIPS, units, 3 * units), recurrent, plus=Matrix(own_bias, 0))
             for clip in loop(count):
                 frame = where(direction < 1, step, frames - 1 - step)
@@ -55,23 +69,28 @@ def _forward(thread: Thread, clips: Value, frames: Value, *arrays: Array, units:
                     candidate = 2 * sigmoid(2 * (x[2] + reset * h[2])) - 1
                     before = state.at(clip)[unit, lanes]
                     state.at(clip)[unit] = hidden[start + unit] = candidate + update * (before - candidate)
-                    for part, value in enumerate([before, reset, update, candidate, h[2]]):
-                        saved[5 * start + part * units + unit] = value
+                    if saves:
+                        states[_row(first + clip, frame, clips, frames, direction) * units + unit] = before
+                        for part, value in enumerate([reset, update, candidate, h[2]]):
+                            saved[4 * start + part * units + unit] = value
 
 
 @kernel
 def _backward(thread: Thread, clips: Value, frames: Value, *arrays: Array, units: int) -> None:
     """`dx` and `dh` are the gradients of what the input and the state add to the gates."""
-    d_hidden, weights, saved, dx, dh = arrays
-    d_state, d_recurrent, lanes = _scratch(thread, units), _scratch(thread, 3 * units), lanes_for(units)
-    for direction, first, count in _jobs(thread, clips, d_state.array, units):
+    d_hidden, weights, states, saved, dx, dh = arrays
+    lanes = lanes_for(units)
+    for direction, first, count, own_weights in _jobs(thread, clips, weights, units, transposed=False):
+        d_state, d_recurrent = _scratch(thread, units), _scratch(thread, 3 * units)
         for step in loop(frames):
             for clip in loop(count):
                 frame = where(direction < 1, frames - 1 - step, step)
                 start = _start(first + clip, frame, frames, direction, units)
+                row = _row(first + clip, frame, clips, frames, direction)
                 for unit in loop(units, lanes):
-                    before, reset, update, candidate, recurrent = (
-                        saved[5 * start + part * units + unit, lanes] for part in range(5)
+                    before = states[row * units + unit, lanes]
+                    reset, update, candidate, recurrent = (
+                        saved[4 * start + part * units + unit, lanes] for part in range(4)
                     )
                     gradient = d_hidden[start + unit, lanes] + d_state.at(clip)[unit, lanes]
                     d_state.at(clip)[unit] = gradient * update
@@ -81,8 +100,7 @@ def _backward(thread: Thread, clips: Value, frames: Value, *arrays: Array, units
                     for gate, value in enumerate([d_reset, d_update, d_candidate]):
                         place, gated = gate * units + unit, value * reset if gate == 2 else value
                         dx[3 * start + place] = value
-                        dh[3 * start + place] = d_recurrent.at(clip)[place] = gated
-            own_weights = weights + direction * 3 * units * units
+                        dh[3 * row * units + place] = d_recurrent.at(clip)[place] = gated
             multiply(d_recurrent, own_weights, (_CLIPS, 3 * units, units), d_state, plus=d_state)
 
 
@@ -90,20 +108,21 @@ class _Recurrence(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, inputs: Tensor, weights: Tensor, bias: Tensor) -> Tensor:
         size, units = inputs.shape[:2], weights.shape[2]
-        hidden, saved = inputs.new_empty(*size, 2 * units), inputs.new_empty(*size, 2, 5, units)
-        _forward(*size, inputs, packed(weights.mT), bias, hidden, saved, units=units)
-        context.save_for_backward(weights, saved)
+        hidden, saves = inputs.new_empty(*size, 2 * units), any(context.needs_input_grad)
+        rows = size.numel() if saves else 0
+        states, saved = inputs.new_empty(2, rows, units), inputs.new_empty(rows, 2, 4, units)
+        _forward(*size, inputs, weights, bias, hidden, states, saved, units=units, saves=saves)
+        context.save_for_backward(weights, states, saved)
         return hidden
 
     @staticmethod
     @torch.autograd.function.once_differentiable
     def backward(context: Any, d_hidden: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        weights, saved = context.saved_tensors
-        size, units = saved.shape[:2], weights.shape[2]
-        dx, dh = saved.new_empty(*size, 6 * units), saved.new_empty(size.numel(), 2, 3 * units)
-        _backward(*size, d_hidden.contiguous(), packed(weights), saved, dx, dh, units=units)
-        before = saved.flatten(0, 1)[:, :, 0]
-        return dx, torch.stack([dh[:, way].T @ before[:, way] for way in range(2)]), dh.sum(dim=0)
+        weights, states, saved = context.saved_tensors
+        size, units = d_hidden.shape[:2], weights.shape[2]
+        dx, dh = saved.new_empty(*size, 6 * units), saved.new_empty(2, size.numel(), 3 * units)
+        _backward(*size, d_hidden.contiguous(), weights, states, saved, dx, dh, units=units)
+        return dx, torch.stack(list(map(weight_gradient, states, dh))), dh.sum(dim=1)
 
 
 def run_gru(gru: nn.GRU, x: Tensor) -> Tensor:
@@ -113,6 +132,6 @@ def run_gru(gru: nn.GRU, x: Tensor) -> Tensor:
             torch.stack([getattr(gru, f"{name}_l{layer}{way}") for way in ("", "_reverse")])
             for name in ("weight_ih", "bias_ih", "weight_hh", "bias_hh")
         )
-        inputs = nn.functional.linear(x, input_weights.flatten(0, 1), input_bias.flatten())
+        inputs = Linear.apply(x.contiguous(), input_weights.flatten(0, 1), input_bias.flatten())
         x = _Recurrence.apply(inputs, weights, bias)
     return x
