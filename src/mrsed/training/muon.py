@@ -46,14 +46,15 @@ class Muon:
     def step(self, learning_rate: Tensor) -> None:
         """Uses up the gradients."""
         self._adam.step(learning_rate)
-        if not (weights := [each for each in self._momenta if each.grad is not None]):
+        weights: list[Any] = [each for each in self._momenta if each.grad is not None]
+        if not weights:
             return
-        gradients: list[Any] = [each.grad for each in weights]
+        gradients = [each.grad for each in weights]
         momenta = [self._momenta[each] for each in weights]
         torch._foreach_lerp_(momenta, gradients, 1 - _MOMENTUM)
         torch._foreach_lerp_(gradients, momenta, _MOMENTUM)
         directions = [orthogonalised(each.flatten(1)) for each in gradients]
-        updates = torch._foreach_mul(weights, _WEIGHT_DECAY)
+        updates = list(torch._foreach_mul(weights, _WEIGHT_DECAY))
         for each, update, direction in zip(weights, updates, directions, strict=True):
             update.add_(direction.view_as(update), alpha=_ADAM_RMS * max(direction.shape) ** 0.5)
             each.grad = None

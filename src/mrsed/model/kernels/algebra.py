@@ -58,25 +58,34 @@ class Matrix(NamedTuple):
         return self._replace(row_step=self.column_step, column_step=self.row_step)
 
 
+def _copy_transposed(source: Matrix, target: Matrix, rows: int, columns: int) -> None:
+    """From a matrix whose columns are contiguous, in squares of eight."""
+    for column in loop(columns, 8):
+        for row, height in _runs(rows, 8):
+            given, out = [source.at(row, column + offset) for offset in range(8)], target.corner(row, column)
+            if height == 8:
+                for down, vector in enumerate(transposed([each[0, 8] for each in given])):
+                    out.at(down)[0] = vector
+            else:
+                for down, across in product(range(height), range(8)):
+                    out.at(down)[across] = given[across][down]
+
+
+def copy(source: Matrix, target: Matrix, rows: int, columns: int) -> None:
+    if source.column_step != 1:
+        _copy_transposed(source, target, rows, columns)
+        return
+    lanes = lanes_for(columns)
+    for row in loop(rows):
+        for column in loop(columns, lanes):
+            target.at(row)[column] = source.at(row)[column, lanes]
+
+
 def pack(matrix: Matrix, depth: int, columns: int, out: Array) -> Array:
-    """Copies a right factor into the order in which `multiply` reads it. One of its steps is 1."""
-    panel, lanes = _panel(columns), lanes_for(columns)
+    """Copies a right factor into the order in which `multiply` reads it."""
+    panel = _panel(columns)
     for first in loop(columns, panel):
-        source, target = matrix.corner(0, first), Matrix(out + first * depth, panel)
-        if matrix.column_step == 1:
-            for row in loop(depth):
-                for column in range(0, panel, lanes):
-                    target.at(row)[column] = source.at(row)[column, lanes]
-            continue
-        for column in loop(panel, 8):
-            for row, height in _runs(depth, 8):
-                columns_given = [source.at(row, column + offset) for offset in range(8)]
-                if height == 8:
-                    for down, vector in enumerate(transposed([each[0, 8] for each in columns_given])):
-                        target.at(row + down)[column] = vector
-                else:
-                    for down, offset in product(range(height), range(8)):
-                        target.at(row + down, column)[offset] = columns_given[offset][down]
+        copy(matrix.corner(0, first), Matrix(out + first * depth, panel), depth, panel)
     return out
 
 

@@ -38,7 +38,8 @@ def _run_block(block: Block, x: Tensor) -> Tensor:
         x, _ = convolve(x, weight)
     scale, shift = _training_norm(block, *moments, pixels) if measures else block.running_norm()
 
-    weights, bias = block.gate.weight, block.gate.bias
+    weights: Tensor = block.gate.weight
+    bias: Tensor = block.gate.bias
     if first:
         normalised = weight * scale[:, None]
         weights, bias = torch.cat([normalised, weights @ normalised]), torch.cat([shift, block.gate(shift)])

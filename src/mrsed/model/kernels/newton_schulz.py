@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from mrsed.model.kernels.algebra import Matrix, lanes_for, multiply, spaced
+from mrsed.model.kernels.algebra import Matrix, copy, lanes_for, multiply, spaced
 from mrsed.native.compiler import Thread, kernel
 from mrsed.native.vectors import Array, loop
 
@@ -17,9 +17,7 @@ def _iterate(
     given, before = Matrix(x, columns), Matrix(thread.scratch(rows * step), step)
     for _ in thread.share(1):
         for _ in loop(iterations):
-            for row in loop(rows):
-                for column in loop(columns, lanes):
-                    before.at(row)[column] = given.at(row)[column, lanes]
+            copy(given, before, rows, columns)
             multiply(before.transposed(), before, (columns, rows, columns), gram)
             multiply(gram, gram, (columns, columns, columns), factor)
             for row in loop(columns):
