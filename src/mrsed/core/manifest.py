@@ -24,7 +24,7 @@ Clips: TypeAlias = pd.DataFrame
 
 
 def clip_table(rows: Iterable[tuple[str, str | Path, float]]) -> Clips:
-    """Paths are absolute, or relative to the working directory."""
+    """Build a list of clips, whose paths are absolute or relative to the working directory."""
     table = pd.DataFrame(list(rows), columns=["filename", "path", "duration"])
     return table.astype({"filename": str, "path": str, "duration": float})
 

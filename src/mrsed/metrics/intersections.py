@@ -78,7 +78,7 @@ class Truth:
     """A reference, split into the classes that it has. `durations` gives each scored recording's seconds."""
 
     def __init__(self, reference: Labels, durations: Mapping[str, float], *, exact: bool = False) -> None:
-        """Published figures of the two kinds follow different conventions, and each is kept.
+        """Published exact and thresholded PSDS follow different conventions, and each is kept.
 
         `exact` PSDS rounds seconds before it holds them against a criterion, and counts false positives that
         start after the audio's end, as sed_scores_eval does. Thresholded PSDS does neither, like psds_eval.
@@ -177,7 +177,10 @@ class Truth:
         return self._summed(changes, sweep.points)
 
     def _summed(self, changes: list[tuple[int, _Changes]], points: int) -> Tally:
-        """Most changes cancel, as when a false positive gives way to a longer one."""
+        """Sum the changes by operating point, kind and recording, and drop those that cancel.
+
+        Most do cancel, as when a false positive gives way to a longer one.
+        """
         kinds, parts = zip(*changes, strict=True)
         recording, point, change = map(np.concatenate, zip(*parts, strict=True))
         width = CROSS + len(self.classes)

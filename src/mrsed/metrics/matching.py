@@ -64,7 +64,7 @@ def match_events(
     collar: float = COLLAR_SECONDS,
     offset_fraction: float = OFFSET_FRACTION,
 ) -> Counts:
-    """Events may come in any order, and either side may be empty.
+    """Count the matching events. They may come in any order, and either side may be empty.
 
     Onsets match within `collar` seconds. Offsets match within that, or within `offset_fraction` of the
     reference event's length.

@@ -70,7 +70,7 @@ class Sources:
         return {name: [read_json(path) for path in paths] for name, paths in self.by_system(kind).items()}
 
     def _usable_labels(self, split: str) -> Labels:
-        """A result that needs no audio has every labelled clip."""
+        """Return the labels of the clips at hand, or of every clip if the result needs no audio."""
         return self.reference(split) if f"clips_{split}" in self.files else self.labels(split)
 
     def _coverage(self) -> dict[str, Coverage]:

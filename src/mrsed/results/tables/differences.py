@@ -66,7 +66,10 @@ def interval(differences: Floats) -> tuple[float, float, float]:
 def _differences(
     sources: Sources, what: str, measures: Callable[[str, int], Measures], decimals: int = 1
 ) -> Table:
-    """`measures` takes a system and the position of a run. Runs are paired, as systems share their models."""
+    """Tabulate the difference of each pair of systems. Runs are paired, as systems share their models.
+
+    `measures` takes a system and the position of a run.
+    """
     subject, clips = sources.subject, len(sources.clips())
     if len(subject.systems) < 2 or clips < 2:
         raise LeftOut("an interval of a difference needs two systems and two clips")

@@ -26,7 +26,10 @@ def over_runs(
     decimals: int = 1,
     with_std: bool = True,
 ) -> Table:
-    """Each column is (runs, rows), and becomes its mean and sample deviation. One run has no deviation."""
+    """Tabulate the mean and sample deviation of columns of the shape (runs, rows).
+
+    One run has no deviation.
+    """
     runs = {name: pd.DataFrame(values, dtype=float) for name, values in columns.items()}
     cells = pd.DataFrame({row_kind: rows})
     for name, values in runs.items():
