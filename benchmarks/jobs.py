@@ -1,27 +1,36 @@
-"""Times the small jobs as whole programs, start-up included, at their usual size and at ten times that.
+"""Times whole programs, start-up included. The tests' helpers make the data, so this needs the `dev` extra.
 
-    python benchmarks/jobs.py [NAME...] [--json]
-
-Each runs once, on one thread. The data is made by the tests' helpers, so this needs the `dev` extra.
+python benchmarks/jobs.py [NAME...]          small jobs on one core, at their usual size and ten times that
+python benchmarks/jobs.py --cores DETECTOR   detect and survey on 48 kHz FLAC, on two cores and on one
+python benchmarks/jobs.py --demo CHECKOUT    `make demo` here and in an older checkout, on two cores
+python benchmarks/jobs.py --audio            the audio reader, against soundfile and PyAV alone
 """
 
 import argparse
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
+import time
+from collections import deque
+from contextlib import suppress
 from itertools import product
 from pathlib import Path
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 
+import av
 import numpy as np
 import pandas as pd
+import soundfile
 from detectors import detector_of
 from made_results import Made, plan_with
+from recordings import encode, tones
 from soundbanks import make_soundbank, noise, save
 
+from mrsed.core.audio import stream_audio
 from mrsed.core.events import label_table, write_labels
 from mrsed.core.tsv import write_tsv
 from mrsed.corpora.synthesis.settings import SplitSettings
@@ -30,10 +39,20 @@ from mrsed.model.network import build_network
 from mrsed.results.catalogue import reported
 from mrsed.results.sidecar import write_sidecar
 from mrsed.results.sources import Sources
-from mrsed.workflow.launch import snakemake_command
+from mrsed.workflow.launch import snakemake_command, workflow_folder
 from mrsed.workflow.steps.scoring import score_f1
 
 MRSED = [sys.executable, "-c", "from mrsed.cli.main import app; app()"]
+RATE = 48_000
+CODECS = {
+    "16.wav": "pcm_s16le",
+    "24.wav": "pcm_s24le",
+    "a.flac": "flac",
+    "a.opus": "libopus",
+    "a.webm": "libopus",
+    "a.mp3": "libmp3lame",
+    "a.m4a": "aac",
+}
 CLASSES = list("abcdefghij")
 # A child's peak memory starts from its parent's, so a small program stands between.
 MEASURE = """
@@ -85,6 +104,11 @@ def detect(folder, files=1, seconds=1):
     for number in range(1, files):
         first.with_stem(str(number)).hardlink_to(first)
     return [[*MRSED, "detect", "detector.pt", "audio"]]
+
+
+def survey_plan(folder, files):
+    detect(folder, files)
+    return [[*MRSED, "survey", "detector.pt", "audio", "-o", "survey", "--", "--dry-run"]]
 
 
 def evaluate(folder, clips, thresholds=0):
@@ -142,6 +166,7 @@ JOBS = {
     "plan": (plan, 5, "runs"),
     "detect_clip": (lambda folder, seconds: detect(folder, seconds=seconds), 10, "seconds"),
     "detect_files": (detect, 1000, "files"),
+    "survey_plan": (survey_plan, 5000, "files"),
     "evaluate": (evaluate, 1168, "clips"),
     "evaluate_psds": (lambda folder, clips: evaluate(folder, clips, thresholds=10), 1168, "clips"),
     "synthesis": (synthesis, 400, "clips"),
@@ -149,13 +174,16 @@ JOBS = {
 }
 
 
-def measure(prepare, size):
+def measure(prepare, size, cores=1):
+    """The commands that `prepare` gives for a folder and a size, pinned to that many cores."""
+    environment = {name: value for name, value in os.environ.items() if not name.endswith("_NUM_THREADS")}
     with tempfile.TemporaryDirectory() as folder:
         done = subprocess.run(
             [sys.executable, "-c", MEASURE],
             input=json.dumps(prepare(Path(folder), size), default=str),
             cwd=folder,
-            env=os.environ | {"OMP_NUM_THREADS": "1"},
+            env=environment,
+            preexec_fn=lambda: os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:cores]),
             capture_output=True,
             text=True,
         )
@@ -164,23 +192,101 @@ def measure(prepare, size):
     return dict(zip(("seconds", "cpu_seconds", "peak_mb"), map(float, done.stdout.split()), strict=True))
 
 
+def shown(title, result):
+    figures = "{seconds:6.1f} s {cpu_seconds:6.1f} CPU-s {peak_mb:6.0f} MB".format(**result)
+    print(f"{title:<32}{figures}", flush=True)
+    return result["seconds"]
+
+
+def compare_cores(detector, hours):
+    minutes, calls = round(60 * hours), [(onset, onset + 1, "low") for onset in range(2, 60, 6)]
+    minute = (tones(60, calls, RATE) + np.random.default_rng(0).normal(0, 0.003, 60 * RATE)).astype("f4")
+    with tempfile.TemporaryDirectory() as scratch:
+        one, many = Path(scratch, "one file"), Path(scratch, "many files")
+        one.mkdir()
+        many.mkdir()
+        with soundfile.SoundFile(one / "20240501_000000.flac", "w", RATE, 1) as file:
+            for _ in range(minutes):
+                file.write(minute)
+        soundfile.write(first := Path(scratch, "minute.flac"), minute, RATE)
+        for start in pd.date_range("2024-05-01", periods=minutes, freq="min"):
+            (many / f"{start:%Y%m%d_%H%M%S}.flac").hardlink_to(first)
+
+        def search(_, arguments):
+            return [[*MRSED, arguments[0], detector.resolve(), arguments[1], "-o", "found"]]
+
+        for cores in (1, 2):  # so that no timed run compiles kernels
+            measure(search, ("detect", first), cores)
+        for command, audio in product(("detect", "survey"), (one, many)):
+            title = f"{command}, {audio.name}, cores:"
+            alone, shared = (shown(f"{title} {n}", measure(search, (command, audio), n)) for n in (1, 2))
+            print(f"Ratio: {alone / shared:.2f}")
+
+
+def demo(folder, checkout):
+    """In a fresh copy with no compiled kernels, and with the libraries that are installed here."""
+    left_out = shutil.ignore_patterns(".*", "__pycache__")
+    for name in ("src", "workflow", "profiles"):
+        shutil.copytree(checkout / name, folder / name, ignore=left_out)
+    for name in ("Makefile", "Snakefile", "config.yaml"):
+        shutil.copy(checkout / name, folder)
+    variables = {"BIN": Path(sys.executable).parent, "PYTHONPATH": folder / "src", "XDG_CACHE_HOME": folder}
+    return [["make", "demo", "--old-file=setup", *(f"{name}={value}" for name, value in variables.items())]]
+
+
+def compare_demos(older):
+    seconds = [shown(str(each), measure(demo, each, cores=2)) for each in (older, workflow_folder())]
+    print(f"Ratio: {seconds[0] / seconds[1]:.2f}")
+
+
+def decode_with_pyav(path):
+    with av.open(path) as container:
+        yield from (frame.to_ndarray() for frame in container.decode(audio=0))
+
+
+def reading_time(blocks, path):
+    started = time.process_time()
+    deque(blocks(path), maxlen=0)
+    return time.process_time() - started
+
+
+def compare_readers():
+    """The best of three readings of mono 48 kHz, with no resampling."""
+    readers = {
+        "mrsed": lambda path: stream_audio(path, RATE),
+        "PyAV": decode_with_pyav,
+        "soundfile": lambda path: soundfile.blocks(path, 1 << 19, dtype="float32"),
+    }
+    for (name, codec), seconds in product(CODECS.items(), (30, 300)):
+        with tempfile.TemporaryDirectory() as folder:
+            path, line = encode(Path(folder, name), tones(seconds, [], RATE), RATE, codec), ""
+            for reader, blocks in readers.items():
+                with suppress(soundfile.LibsndfileError):
+                    line += f"{reader:>12} {1000 * min(reading_time(blocks, path) for _ in range(3)):4.0f}"
+        print(f"{name:<7}{seconds:4} s, in CPU-ms:{line}", flush=True)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(JOBS)}")
-    parser.add_argument("--json", action="store_true")
+    parser.add_argument("--cores", type=Path, metavar="DETECTOR")
+    parser.add_argument("--hours", type=float, default=10, help="of audio, for --cores")
+    parser.add_argument("--demo", type=Path, metavar="CHECKOUT")
+    parser.add_argument("--audio", action="store_true")
     options = parser.parse_args()
     if unknown := set(options.names) - set(JOBS):
         parser.error(f"there is no job {', '.join(sorted(unknown))}")
-    results = {}
-    for name in options.names or JOBS:
-        prepare, usual, unit = JOBS[name]
-        for size in (usual, 10 * usual):
-            result = results.setdefault(name, {})[size] = measure(prepare, size)
-            figures = "{seconds:6.1f} s {cpu_seconds:6.1f} CPU-s {peak_mb:6.0f} MB".format(**result)
-            line = f"{name:<14}{size:>7,} {unit:<8}{figures}"
-            print(line, file=sys.stderr if options.json else sys.stdout, flush=True)
-    if options.json:
-        print(json.dumps(results, indent=1))
+    if options.cores:
+        compare_cores(options.cores, options.hours)
+    elif options.demo:
+        compare_demos(options.demo)
+    elif options.audio:
+        compare_readers()
+    else:
+        for name in options.names or JOBS:
+            prepare, usual, unit = JOBS[name]
+            for size in (usual, 10 * usual):
+                shown(f"{name}, {size:,} {unit}", measure(prepare, size))
 
 
 if __name__ == "__main__":
