@@ -29,6 +29,7 @@ use rule listed_classes as listed_about with:
         output=ABOUT,
     log:
         f"{CORPUS}/logs/listed_about.log",
+    localrule: True
     params:
         **step(
             "plain.write_known",

@@ -78,7 +78,7 @@ def split_unsure(labels: Labels) -> tuple[Labels, Labels]:
 
 
 def are_scenes(filenames: Iterable[str], *prefixes: str) -> npt.NDArray[np.bool_]:
-    """Whether each file is a scene of one of those kinds, in whatever folder it lies."""
+    """Says of each file whether its name, without any folder, begins with one of the prefixes."""
     return np.array([name.rpartition("/")[2].startswith(prefixes) for name in filenames], bool)
 
 

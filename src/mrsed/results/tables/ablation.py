@@ -11,7 +11,7 @@ from mrsed.results.tables.table import Table, over_runs
 
 
 def _of_events(sources: Sources, measure: Callable[[pd.Series], float]) -> list[list[float]]:
-    """As (runs, systems). The measure takes the file name of each detection."""
+    """Applies `measure` to the file names of the detections, with a row for each run of the systems."""
     runs = zip(*sources.by_system("events").values(), strict=True)
     return [[measure(read_labels(path)["filename"]) for path in run] for run in runs]
 
