@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from mrsed.cli.imports import lasting_imports
+from mrsed.core.imports import lasting_imports
 
 Model = Annotated[Path, typer.Argument(help="A detector: from `mrsed train`, or a system's detector.pt.")]
 Networks = Annotated[

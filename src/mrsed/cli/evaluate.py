@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from mrsed.cli.columns import aligned
-from mrsed.cli.imports import lasting_imports
+from mrsed.core.imports import lasting_imports
 from mrsed.errors import InputError
 from mrsed.metrics.settings import COLLAR_SECONDS, OFFSET_FRACTION
 

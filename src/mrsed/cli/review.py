@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from mrsed.cli.detect import DeviceName, Model, Networks, Thresholds, parse_thresholds
-from mrsed.cli.imports import lasting_imports
+from mrsed.core.imports import lasting_imports
 from mrsed.errors import InputError
 
 

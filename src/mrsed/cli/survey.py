@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from mrsed.cli.detect import Channel, Force, Model, Networks, Thresholds, parse_thresholds
+from mrsed.core.imports import lasting_imports
 
 _FAULTS_SHOWN = 10
 
@@ -52,7 +53,9 @@ def survey(
         raise typer.BadParameter("needs a number of hours", param_hint="--utc-offset")
     say, thresholds = partial(typer.echo, err=True), parse_thresholds(threshold or [])
     asked = Survey(model, folder, output, thresholds, channel, network or (), times_from, utc_offset, force)
-    if not (summary := asked.run(arguments or (), say)):
+    with lasting_imports():  # it imports PyTorch only if the detector is new to it
+        summary = asked.run(arguments or (), say)
+    if not summary:
         return
     for note in summary.notes:
         say(f"Note: {note}")

@@ -6,7 +6,6 @@ JOB is JSON with the job's `inputs`, `outputs` and other `values`. The function 
 names, each converted by its annotation. It may also take `threads`, and `inputs` as a whole.
 """
 
-import gc
 import inspect
 import json
 import logging
@@ -21,6 +20,7 @@ from filelock import FileLock, Timeout
 from pydantic import TypeAdapter
 
 from mrsed.core.files import remove_partials
+from mrsed.core.imports import lasting_imports
 from mrsed.errors import InputError
 from mrsed.workflow.launch import spin_briefly
 from mrsed.workflow.versions import require_planned_code
@@ -69,9 +69,8 @@ def run(name: str, job: dict[str, Any], log_path: Path, threads: int) -> None:
     spin_briefly()
     _log_to_terminal(log_path.with_suffix(""))
     try:
-        step = pkgutil.resolve_name(name)
-        # Spares the collector all that was imported, which takes half a second at exit with PyTorch.
-        gc.freeze()
+        with lasting_imports():
+            step = pkgutil.resolve_name(name)
         log.addHandler(logging.FileHandler(log_path, "w", encoding="utf-8"))
         require_planned_code(name)
         files = job["inputs"] | job["outputs"]
