@@ -3,13 +3,13 @@
 import torch
 from torch import Tensor
 
-from mrsed.model.kernels.algebra import Matrix, multiply
+from mrsed.model.kernels.algebra import lanes_for
 from mrsed.native.compiler import Thread, kernel
-from mrsed.native.vectors import Array, Index, Value, loop, real
+from mrsed.native.vectors import Array, Index, Sum, Value, loop, minimum, real, zeros
 
 TAPS = 9
 BORDER_FRAMES, BORDER_BANDS = 2, 3  # one band more than the patches need, as they are copied by fours
-_ROW = 16  # a patch, a one, and zeros to fill a vector
+_FRAMES_AT_ONCE = 16  # short sums keep the rounding small, and their frames stay in the cache
 
 
 def bordered(spectrograms: Tensor) -> Tensor:
@@ -25,20 +25,27 @@ def copy_patch(corner: Array, bands: Index, row: Array) -> None:
 
 @kernel
 def _products(thread: Thread, x: Array, sums: Array, clips: Value, frames: Value, *, bands: int) -> None:
-    rows = Matrix(thread.zeros(bands * _ROW), _ROW)
+    """For each clip and tap, the sums of its products with itself and the later taps, and then its own."""
+    lanes, step = lanes_for(bands), bands + BORDER_BANDS
     for clip in thread.share(clips):
-        out = Matrix(sums + clip * (TAPS + 1) * _ROW, _ROW)
-        for frame in loop(frames):
-            start = x + (clip * (frames + BORDER_FRAMES) + frame) * (bands + BORDER_BANDS)
-            for band in loop(bands):
-                copy_patch(start + band, bands, rows.at(band))
-            multiply(rows.transposed(), rows, (TAPS + 1, bands, _ROW), out, plus=out)
+        for first in loop(frames, _FRAMES_AT_ONCE):
+            for tap in range(TAPS):
+                totals = [Sum(zeros(lanes)) for _ in range(tap, TAPS + 1)]
+                for frame in loop(minimum(first + _FRAMES_AT_ONCE, frames), start=first):
+                    for band in loop(bands, lanes):
+                        corner = x + (clip * (frames + BORDER_FRAMES) + frame) * step + band
+                        taps = [corner[each // 3 * step + each % 3, lanes] for each in range(tap, TAPS)]
+                        for total, other in zip(totals, [*taps, 1], strict=True):
+                            total.add(taps[0] * other)
+                for column, total in enumerate(totals, tap):
+                    sums.add(((clip * TAPS + tap) * (TAPS + 1) + column) * lanes, total.value)
 
 
 def patch_moments(x: Tensor) -> tuple[Tensor, Tensor]:
     """The mean and covariance of the patches of `bordered` spectrograms."""
     clips, frames, bands = len(x), x.shape[1] - BORDER_FRAMES, x.shape[2] - BORDER_BANDS
-    sums = x.new_zeros(clips, TAPS + 1, _ROW)
+    sums = x.new_zeros(clips, TAPS, TAPS + 1, lanes_for(bands))
     _products(x, sums, clips, frames, bands=bands)
-    means = sums.sum(dim=0, dtype=torch.float64)[:, :TAPS] / (clips * frames * bands)
-    return means[TAPS].float(), (means[:TAPS] - means[TAPS].outer(means[TAPS])).float()
+    means = sums.sum(dim=(0, 3), dtype=torch.float64) / (clips * frames * bands)
+    mean, upper = means[:, TAPS], means[:, :TAPS]
+    return mean.float(), (upper + upper.triu(1).T - mean.outer(mean)).float()
