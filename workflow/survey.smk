@@ -20,7 +20,7 @@ def needs(allowance):
 
 
 def command(step, inputs=()):
-    """As a param: the step runner's command line. Each of `inputs` is one file that the step takes."""
+    """Return a param that gives the step runner's command line. Each of `inputs` names one file."""
 
     def line(wildcards, input, output):
         job = {

@@ -37,7 +37,7 @@ class Format(StrEnum):
 
 
 def parse_thresholds(texts: list[str]) -> list[float | dict[str, float]]:
-    """Those for every class come first, so that a class's own wins."""
+    """Thresholds for every class come first, so that a class's own threshold wins."""
     parts = sorted((text.rpartition("=") for text in texts), key=lambda each: each[1])
     try:
         return [{name: float(value)} if named else float(value) for name, named, value in parts]
@@ -104,10 +104,10 @@ def detect(
     for each in thresholds:
         detector = detector.with_threshold(each)
     to = Destinations(None if output == STANDARD_STREAM else output, form.value, plot, scores, clips, force)
-    with Recordings(audio, say, clips) as recordings:
+    with Recordings(audio, say, channel, clips) as recordings:
         if not recordings.paths:
             raise typer.Exit(1)
-        search = Search(detector, recordings, to, model, channel)
+        search = Search(detector, recordings, to, model)
         text, events, seconds = search.listen(_show) if search.is_live else search.run()
     _show(text)
     if seconds:

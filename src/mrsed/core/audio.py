@@ -35,7 +35,7 @@ _MIN_RATE = 1000
 
 
 def is_audio(path: Path) -> bool:
-    """By its suffix or its first bytes, unless it is hidden, like the `._NAME.wav` that macOS leaves."""
+    """Judge by the suffix or the first bytes. A hidden file, such as macOS's `._NAME.wav`, is never audio."""
     if path.name.startswith("."):
         return False
     with suppress(OSError):
@@ -44,7 +44,7 @@ def is_audio(path: Path) -> bool:
 
 
 def audio_under(folder: Path) -> Listing:
-    """The recordings in a folder at any depth, with every other file among those skipped."""
+    """List the recordings in a folder at any depth. Every other file is listed as skipped."""
     listing = walk(folder)
     recordings, skipped = [], listing.skipped
     for path in listing.files:
@@ -57,7 +57,7 @@ def audio_under(folder: Path) -> Listing:
 
 @contextmanager
 def spooled(chunks: Iterable[bytes]) -> Iterator[Path]:
-    """A temporary file of all that a pipe delivers, since most formats cannot be read without seeking."""
+    """Copy a pipe to a temporary file, since most formats cannot be read without seeking."""
     with TemporaryDirectory(prefix="mrsed-") as folder:
         with atomic(copy := Path(folder, "piped")) as partial, partial.open("wb") as file:
             file.writelines(chunks)
@@ -134,7 +134,7 @@ def _mono(
 
 
 def _resampled(blocks: Iterable[tuple[Samples, float]], sample_rate: int) -> Iterator[Samples]:
-    """The rate may change along the way."""
+    """Resample blocks whose own rate may change along the way."""
     resampler, current, fault = None, float(sample_rate), None
     try:
         for block, rate in blocks:
@@ -176,12 +176,12 @@ def _from_pipe(pipe: Pipe, on_wait: Callable[[], None]) -> Blocks:
 def stream_pipe(
     chunks: Iterable[bytes], sample_rate: int, channel: int | None, name: Path, on_wait: Callable[[], None]
 ) -> Iterator[Samples]:
-    """As `stream_audio`. Plain WAV is given as it arrives, and the rest at its end, after `on_wait`."""
+    """Decode plain WAV as it arrives. For any other format, call `on_wait` and wait for the pipe to end."""
     return _resampled(_mono(_from_pipe(Pipe(chunks), on_wait), name, channel), sample_rate)
 
 
 def _full_scale(block: npt.NDArray[Any]) -> Samples:
-    """Integers as a WAV file of their width would give them."""
+    """Convert to floats. Integers are scaled as they would be in a WAV file of their width."""
     if block.dtype.kind == "f":
         return block.astype(np.float32)
     limits = np.iinfo(block.dtype)
@@ -192,7 +192,7 @@ def _full_scale(block: npt.NDArray[Any]) -> Samples:
 def stream_array(
     audio: npt.ArrayLike, rate: float, sample_rate: int, channel: int | None = None
 ) -> Iterator[Samples]:
-    """As `stream_audio`, from samples at `rate`. Of two axes, the shorter holds the channels."""
+    """Stream an array of samples at `rate`. If it has two axes, the shorter holds the channels."""
     samples = np.asarray(audio)
     if samples.dtype.kind != "f" and samples.dtype not in (np.uint8, np.int16, np.int32):
         raise InputError(f"the array: holds {samples.dtype}, not floats, int16, int32 or uint8")
@@ -216,7 +216,7 @@ def stream_excerpt(path: Path, start: float, seconds: float, sample_rate: int) -
 
 
 def read_excerpt(path: Path, start: float, seconds: float, sample_rate: int) -> Samples:
-    """At a cost that does not grow with the file. It is shorter than asked where the file ends first."""
+    """Read a stretch without decoding what precedes it. It is shorter than asked if the file ends first."""
     return np.concatenate([np.empty(0, np.float32), *stream_excerpt(path, start, seconds, sample_rate)])
 
 

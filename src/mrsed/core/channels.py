@@ -20,7 +20,7 @@ def stretch_frames(rate: float) -> int:
 
 
 def _hides_a_sound(stretches: Samples) -> npt.NDArray[np.bool_]:
-    """Whether most of what the mean loses is at frequencies where it keeps next to nothing.
+    """Tell whether most of what the mean loses is at frequencies where it keeps next to nothing.
 
     A louder sound in phase loses nothing, so it does not count. A few short spectra keep this quick.
     """
@@ -37,7 +37,7 @@ def _hides_a_sound(stretches: Samples) -> npt.NDArray[np.bool_]:
 
 
 def _choices(stretches: Samples, means: Samples) -> list[int]:
-    """For each stretch `_MEAN`, or a strong channel if the mean has lost most of the sound."""
+    """Choose `_MEAN` for each stretch, or a strong channel if the mean has lost most of the sound."""
     count, frames, channels = stretches.shape
     offsets = np.ones(frames, np.float32) @ stretches / frames  # which are no sound, and may be opposed
     flat = stretches.reshape(count, -1)
@@ -53,7 +53,7 @@ def _choices(stretches: Samples, means: Samples) -> list[int]:
 
 
 class Mixer:
-    """The mean of the channels, but one of them alone wherever they are opposed."""
+    """Averages the channels, but takes one of them alone wherever they cancel each other."""
 
     def __init__(self) -> None:
         self._choice: int | None = None

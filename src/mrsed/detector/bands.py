@@ -21,7 +21,7 @@ _TINY = 1e-20  # for digital silence
 
 
 def _powers(samples: Samples, length: int) -> npt.NDArray[np.float32]:
-    """(frames, frequencies)"""
+    """Return a power spectrogram as (frames, frequencies)."""
     if len(samples) < length:
         return np.empty((0, length // 2 + 1), np.float32)
     frames = sliding_window_view(samples, length)[:: length // 2]
@@ -29,7 +29,7 @@ def _powers(samples: Samples, length: int) -> npt.NDArray[np.float32]:
 
 
 def _band(before: Samples, event: Samples, after: Samples, rate: int, top: float) -> tuple[float, float]:
-    """The whole band up to `top`, if nothing stands out."""
+    """Return the event's lowest and highest frequency, or 0 and `top` if nothing stands out."""
     length = 1 << max(5, int(np.log2(max(1, min(_FRAME_SECONDS * rate * 2**0.5, len(event) / 2)))))
     bins, step = int(top / rate * length) + 1, rate / length
     during = _powers(event, length)[:, :bins]
@@ -54,7 +54,7 @@ def _band(before: Samples, event: Samples, after: Samples, rate: int, top: float
 def event_bands(
     blocks: Iterable[Samples], rate: int, spans: npt.NDArray[np.float64], top: float
 ) -> npt.NDArray[np.float64]:
-    """(events, 2) in hertz, from the events' onsets and offsets in order of onset."""
+    """Return (events, 2) in hertz. The `spans` are the events' onsets and offsets, in order of onset."""
     bands, top = np.zeros((len(spans), 2)), min(top, rate / 2)
     bands[:, 1] = top
     measured = [(onset, min(offset, onset + _LONGEST_SECONDS)) for onset, offset in spans]

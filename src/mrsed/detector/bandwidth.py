@@ -14,7 +14,7 @@ _TRUSTED_BINS = int(0.92 * _FFT / 2)  # above these lies the cliff of our own re
 
 
 def upper_limit(samples: Samples, sample_rate: int) -> float:
-    """The frequency at which the spectrum falls off for good, as it does after a lower sample rate."""
+    """Find the frequency at which the spectrum falls off for good, as it does after a lower sample rate."""
     if len(samples) < _FFT:
         return sample_rate / 2
     frames = samples[np.linspace(0, len(samples) - _FFT, _FRAMES, dtype=int)[:, None] + np.arange(_FFT)]
@@ -28,7 +28,7 @@ def upper_limit(samples: Samples, sample_rate: int) -> float:
 
 
 def lacking_band(samples: Samples, sample_rate: int, needs_hertz: Mapping[str, float]) -> str:
-    """What to say of a recording that starts with those samples, if anything."""
+    """Describe what a recording that starts with those samples lacks, or return an empty text."""
     if not needs_hertz or (limit := upper_limit(samples, sample_rate)) >= sample_rate / 2:
         return ""
     if not (names := [name for name, hertz in needs_hertz.items() if hertz > limit]):

@@ -22,7 +22,7 @@ def clip_file(folder: Path, label: str, recording: str, onset: float) -> Path:
 def cut_clips(
     blocks: Iterable[Samples], rate: int, spans: Sequence[Sequence[float]], margin: float = _MARGIN_SECONDS
 ) -> Iterator[tuple[int, Samples]]:
-    """Each span's index and samples, in one pass, as some formats seek slowly. Spans go by onset."""
+    """Yield each span's index and samples, in one pass. The spans must be in order of onset."""
     bounds = [(int((onset - margin) * rate), int((offset + margin) * rate)) for onset, offset in spans]
     begun: dict[int, list[Samples]] = {}
     position = following = 0

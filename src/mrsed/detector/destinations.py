@@ -16,7 +16,7 @@ def _is_folder(path: Path, suffixes: Collection[str]) -> bool:
 
 
 class Destinations(NamedTuple):
-    """As the user gave them. The methods give each recording's own file, by its name."""
+    """Holds the outputs as the user gave them. The methods map each recording's name to its own file."""
 
     output: Path | None = None
     form: str = "tsv"
@@ -26,7 +26,7 @@ class Destinations(NamedTuple):
     force: bool = False
 
     def label_files(self, names: Collection[str]) -> dict[str, Path]:
-        """Empty, unless `output` is a folder for a format that needs one."""
+        """There are files only if `output` is a folder and the format holds one recording to a file."""
         output, form = self.output, self.form
         if form not in ONE_RECORDING_SUFFIXES or (len(names) == 1 and not (output and output.is_dir())):
             return {}

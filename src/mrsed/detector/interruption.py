@@ -30,7 +30,7 @@ class Interruption:
 
     @contextmanager
     def at_once(self) -> Iterator[None]:
-        """For a wait that might never end."""
+        """Let the first Ctrl-C raise too, during a wait that might never end."""
         self._is_waiting = True
         try:
             if self.is_asked:

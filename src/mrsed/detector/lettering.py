@@ -15,7 +15,7 @@ STYLE: dict[Any, Any] = {"text.parse_math": False, "font.size": 9}  # names may 
 
 @cache
 def _family_for(character: str) -> str | None:
-    """An installed font that has it, by preference the usual one."""
+    """Find an installed font that has the character, preferring the usual font."""
     fonts = {each.name: each.fname for each in fontManager.ttflist if each.style == "normal"}
     for family in sorted(fonts, key=lambda name: (name != _FONT, name)):
         with suppress(OSError, RuntimeError):  # the list may be older than the installed fonts

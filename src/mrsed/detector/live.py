@@ -52,13 +52,13 @@ class _Member:
             self.settled = self.scored - front_end.clip_seconds * max(front_end.window_overlap, _END_SHARE)
 
     def forget(self, seconds: float) -> None:
-        """The windows that end well before then."""
+        """Drop the windows that end well before that time."""
         frame = (seconds - self._network.front_end.clip_seconds) / self._network.frame_seconds
         count = max(0, bisect_left(self._starts, frame) - 1)
         del self._starts[:count], self._scores[:count]
 
     def at(self, times: npt.NDArray[np.float64], end: float) -> npt.NDArray[np.float32]:
-        """Linear in time between the centres of its frames."""
+        """Interpolate its scores linearly between the centres of its frames."""
         first, frame_seconds = self._starts[0], self._network.frame_seconds
         count = int(frame_counts(end, frame_seconds)) - first
         joined = join_windows(self._scores, [each - first for each in self._starts], count)
@@ -109,7 +109,7 @@ class Listener:
             member.forget(self._start)
 
     def events(self, blocks: Iterable[Samples]) -> Iterator[Events]:
-        """Those that each block completes, which may be none. Blocks are at the detector's rate."""
+        """Yield the events that each block completes, if any. The blocks are at the detector's rate."""
         members, reached = self._members, 0.0
         for block in blocks:
             for member in members:

@@ -10,7 +10,7 @@ import numpy.typing as npt
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from mrsed.core.audio import Samples, stream_audio
+from mrsed.core.audio import Samples
 from mrsed.core.events import Events
 from mrsed.core.files import atomic
 from mrsed.detector.detector import Detector
@@ -78,22 +78,24 @@ def _draw_class(
     axes.spines[["top", "right"]].set_visible(False)
 
 
-def _figure(
+@mpl.rc_context(STYLE)
+def draw_recording(
     detector: Detector,
-    mel: MelSpectrogram,
     blocks: Iterable[Samples],
     name: str,
     seconds: float,
     scores: npt.NDArray[np.float32],
     events: Events,
-) -> Figure:
+    to: Path,
+) -> None:
     unit, scale = ("hours", 3600) if seconds > 7200 else ("minutes", 60) if seconds > 300 else ("seconds", 1)
     counts = events["event_label"].value_counts().reindex(detector.classes, fill_value=0)
     shown = sorted(np.lexsort((-scores.max(axis=0), -counts.to_numpy()))[:_MAX_CLASSES])
     figure = Figure((12, 3.2 + 0.55 * len(shown)), dpi=130, layout="constrained")
     top, *lanes = figure.subplots(1 + len(shown), sharex=True, height_ratios=[5] + [1] * len(shown))
     top.set_xlim(0, seconds / scale)
-    _draw_spectrogram(top, mel, blocks, seconds)
+    front_ends = sorted((network.front_end for network in detector.networks), key=lambda each: each.hop)
+    _draw_spectrogram(top, MelSpectrogram(front_ends[len(front_ends) // 2]), blocks, seconds)
     end = np.ceil(seconds / detector.frame_seconds) * detector.frame_seconds / scale
     for place, (lane, label) in enumerate(zip(lanes, shown, strict=True)):
         label_name = detector.classes[label]
@@ -104,32 +106,13 @@ def _figure(
     inscribe(top.set_title("", loc="left"), name, 150)
     selection = f"; the {len(shown)} most active of {len(counts)} classes" if len(shown) < len(counts) else ""
     lanes[0].set_title(f"Scores, thresholds (dotted) and events (bars){selection}", loc="left", fontsize=9)
-    return figure
+    with atomic(to) as partial:
+        figure.savefig(partial)
 
 
 def peak_scores(group: Group) -> list[npt.NDArray[np.float32]]:
-    """Of each recording, no more than a picture can show."""
+    """Reduce each recording's scores to as many peaks as a picture can show."""
     peaks = [
         [_peaks(part.of_recording(each)) for each in range(len(part.filenames))] for part in group.scores()
     ]
     return [np.hstack(parts) for parts in zip(*peaks, strict=True)]
-
-
-class Plotter:
-    def __init__(self, detector: Detector, channel: int | None) -> None:
-        front_ends = sorted((network.front_end for network in detector.networks), key=lambda each: each.hop)
-        self._detector, self._channel = detector, channel
-        self._mel = MelSpectrogram(front_ends[len(front_ends) // 2])
-
-    def draw(
-        self,
-        audio: Path,
-        name: str,
-        seconds: float,
-        scores: npt.NDArray[np.float32],
-        events: Events,
-        to: Path,
-    ) -> None:
-        blocks = stream_audio(audio, self._detector.sample_rate, self._channel)
-        with mpl.rc_context(STYLE), atomic(to) as partial:
-            _figure(self._detector, self._mel, blocks, name, seconds, scores, events).savefig(partial)

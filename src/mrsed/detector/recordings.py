@@ -4,20 +4,21 @@ import os
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack, nullcontext, suppress
 from functools import partial
 from itertools import chain
 from pathlib import Path
 from queue import Queue
 from threading import Thread
 
-from mrsed.core.audio import Samples, audio_under, spooled, stream_audio, stream_pipe
+from mrsed.core.audio import Samples, audio_under, read_header, spooled, stream_audio, stream_pipe
 from mrsed.core.folders import Skipped, Why, skipped_notes, written_name
 from mrsed.core.outputs import is_own_output
 from mrsed.core.progress import clock
 from mrsed.detector.bandwidth import lacking_band
+from mrsed.detector.detector import Detector
 from mrsed.detector.interruption import Interruption
-from mrsed.detector.scoring import Recording
+from mrsed.detector.scoring import Group, Recording
 from mrsed.errors import InputError
 
 STANDARD_STREAM = Path("-")
@@ -26,7 +27,7 @@ _QUEUED_READS = 64
 
 
 def _place(path: Path) -> Path:
-    """The same for every way to a file's folder."""
+    """Return a path that is the same whichever links lead to the file's folder."""
     return Path(os.path.realpath(path.parent), path.name)
 
 
@@ -41,7 +42,7 @@ def _chunks(path: Path) -> Iterator[bytes]:
 
 
 def _arrivals(descriptor: int) -> Iterator[bytes]:
-    """All that has arrived, each time. A thread reads ahead, so that the recorder need not wait."""
+    """Yield all that has arrived since the last time. A thread reads ahead, so the recorder need not wait."""
     queue: Queue[bytes | OSError] = Queue(_QUEUED_READS)
 
     def read() -> None:
@@ -63,20 +64,22 @@ def _arrivals(descriptor: int) -> Iterator[bytes]:
 
 
 class Recordings(ExitStack):
-    """As a context, it keeps copies of what pipes delivered."""
+    """Reads recordings and reports their faults. As a context, it keeps copies of what pipes delivered."""
 
     def __init__(
         self,
         given: Sequence[Path] | Mapping[str, Path],
         say: Callable[[str], None],
+        channel: int | None = None,
         clips: Path | None = None,
     ) -> None:
-        """From a command line's arguments, or from files that already have their names.
+        """Take a command line's arguments, or files that already have their names.
 
         What an earlier search wrote to the folder `clips` is not searched.
         """
         super().__init__()
         self.say, self.faults, self._reported = say, 0, time.monotonic()
+        self._channel, self.interruption = channel, Interruption()
         self.copies: dict[str, Path] = {}
         self.damage: dict[str, str] = {}  # why a recording could not be read whole
         self.unfinished: str | None = None  # the recording at which Ctrl-C stopped the search
@@ -105,7 +108,7 @@ class Recordings(ExitStack):
         self.say(f"Error: {fault}")
 
     def _named(self, argument: Path) -> list[tuple[Path, Path]]:
-        """The recordings that an argument stands for, each with its name."""
+        """List the recordings that an argument stands for, each with its name."""
         if argument == STANDARD_STREAM:
             return [(argument, Path("stdin"))]
         if not os.path.isdir(argument):  # noqa: PTH112, since Path.is_dir raises without permission
@@ -123,39 +126,35 @@ class Recordings(ExitStack):
     def _is_own_clip(self, path: Path) -> bool:
         return bool(self._clips and _place(path).is_relative_to(self._clips) and is_own_output(path))
 
-    def _delivered(self, name: str, chunks: Iterator[bytes], interruption: Interruption) -> Iterator[bytes]:
+    def _delivered(self, name: str, chunks: Iterator[bytes]) -> Iterator[bytes]:
         """Ctrl-C ends the pipe, and what it delivered until then is searched."""
         try:
             while True:
-                with interruption.at_once():
+                with self.interruption.at_once():
                     if not (chunk := next(chunks, b"")):
                         return
                 yield chunk
         except KeyboardInterrupt:
             self.unfinished = name
 
-    def live(self, sample_rate: int, channel: int | None, interruption: Interruption) -> Iterator[Samples]:
-        """Of standard input, which must be the only recording."""
+    def live(self, sample_rate: int) -> Iterator[Samples]:
+        """Stream standard input, which must be the only recording."""
         [(name, path)] = self.paths.items()
-        chunks = self._delivered(name, _arrivals(sys.stdin.fileno()), interruption)
+        chunks = self._delivered(name, _arrivals(sys.stdin.fileno()))
         note = partial(self.say, "Note: standard input is not plain WAV, so it is searched when it ends.")
         try:
-            yield from stream_pipe(chunks, sample_rate, channel, path, note)
+            yield from stream_pipe(chunks, sample_rate, self._channel, path, note)
         except InputError as error:
             self.report(error)
 
-    def _blocks(
-        self, number: int, name: str, sample_rate: int, channel: int | None, interruption: Interruption
-    ) -> Iterator[Samples]:
+    def _blocks(self, number: int, name: str, sample_rate: int) -> Iterator[Samples]:
         """A fault is reported after all that could be read, which may be hours of sound."""
         path, seconds = self.paths[name], 0.0
         try:
             if path == STANDARD_STREAM or path.is_fifo():
-                self.copies[name] = self.enter_context(
-                    spooled(self._delivered(name, _chunks(path), interruption))
-                )
-            for block in stream_audio(self.copies.get(name, path), sample_rate, channel, path):
-                if interruption.is_asked and not self.unfinished:
+                self.copies[name] = self.enter_context(spooled(self._delivered(name, _chunks(path))))
+            for block in self.stream(name, sample_rate):
+                if self.interruption.is_asked and not self.unfinished:
                     self.unfinished = name
                     return
                 if len(block):
@@ -168,19 +167,26 @@ class Recordings(ExitStack):
             self.damage[name] = str(error).removeprefix(f"{path}: ")
             self.report(f"{error}; {seconds:.1f} s were searched" if seconds else error)
 
-    def read(
-        self,
-        sample_rate: int,
-        channel: int | None,
-        interruption: Interruption,
-        needs_hertz: Mapping[str, float],
-    ) -> Iterator[Recording]:
-        """`needs_hertz` gives the frequency up to which each class must be heard."""
+    def _read(self, detector: Detector) -> Iterator[Recording]:
         for number, name in enumerate(self.paths, 1):
-            blocks = self._blocks(number, name, sample_rate, channel, interruption)
+            blocks = self._blocks(number, name, detector.sample_rate)
             if (first := next(blocks, None)) is not None:
-                if lack := lacking_band(first, sample_rate, needs_hertz):
+                if lack := lacking_band(first, detector.sample_rate, detector.needs_hertz):
                     self.say(f"Note: {self.paths[name]} {lack}, so those may be missed.")
                 yield Recording(name, chain([first], blocks))
             if self.unfinished:
                 return
+
+    def scored_by(self, detector: Detector) -> Iterator[Group]:
+        return detector.score(self._read(detector))
+
+    def stream(self, name: str, sample_rate: int) -> Iterator[Samples]:
+        """Read one recording. A pipe can be read again, from its copy."""
+        path = self.paths[name]
+        return stream_audio(self.copies.get(name, path), sample_rate, self._channel, path)
+
+    def own_rate(self, name: str) -> int | None:
+        """Return the sample rate that a recording's header states, unless the header is damaged."""
+        with suppress(InputError):  # which was reported when the file was searched
+            return read_header(self.copies.get(name, self.paths[name])).sample_rate
+        return None

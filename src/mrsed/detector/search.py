@@ -3,7 +3,6 @@
 import logging
 import sys
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from mrsed.core.audio import read_header, stream_audio, write_audio
+from mrsed.core.audio import write_audio
 from mrsed.core.events import Events
 from mrsed.core.files import write_text
 from mrsed.core.outputs import check_outputs, own_output
@@ -21,7 +20,6 @@ from mrsed.detector.bands import event_bands
 from mrsed.detector.clips import clip_file, cut_clips
 from mrsed.detector.destinations import Destinations
 from mrsed.detector.detector import Detector
-from mrsed.detector.interruption import Interruption
 from mrsed.detector.live import Listener
 from mrsed.detector.recordings import STANDARD_STREAM, Recordings, absolute
 from mrsed.detector.scoring import Group
@@ -39,13 +37,11 @@ class Outcome(NamedTuple):
 
 
 class Search:
-    """Making one checks the outputs. A file that then cannot be written does not stop the others."""
+    """Checks the outputs when it is made. A file that later cannot be written does not stop the others."""
 
-    def __init__(
-        self, detector: Detector, recordings: Recordings, to: Destinations, model: Path, channel: int | None
-    ) -> None:
+    def __init__(self, detector: Detector, recordings: Recordings, to: Destinations, model: Path) -> None:
         self._detector, self._recordings, self._to = detector, recordings, to
-        self._channel, self._interruption, names = channel, Interruption(), recordings.paths
+        self._interruption, names = recordings.interruption, recordings.paths
         self._labels, self._pictures, self._scores = (
             to.label_files(names),
             to.pictures(names),
@@ -58,18 +54,17 @@ class Search:
 
     @property
     def is_live(self) -> bool:
-        """Whether a pipe on standard input is the only recording, and plain rows are the only output."""
+        """Tell whether a pipe on standard input is the only recording, and plain rows are the only output."""
         is_piped = [*self._recordings.paths.values()] == [STANDARD_STREAM] and not sys.stdin.seekable()
         to = self._to
         return is_piped and to.form in _ROW_FORMATS and not (to.output or to.plot or to.scores or to.clips)
 
     def listen(self, show: Callable[[str], None]) -> Outcome:
-        """In place of `run`, if the search `is_live`. It shows each event as soon as it has ended."""
+        """Show each event as soon as it has ended. This takes the place of `run` if the search `is_live`."""
         detector, [name], count, is_first = self._detector, self._recordings.paths, 0, True
         listener, searched = Listener(detector, name), {name: Searched(None, 0)}
         with self._interruption.deferred():
-            blocks = self._recordings.live(detector.sample_rate, self._channel, self._interruption)
-            for events in listener.events(blocks):
+            for events in listener.events(self._recordings.live(detector.sample_rate)):
                 if is_first or len(events):
                     show(format_events(events, searched, self._to.form, header=is_first))
                 count, is_first = count + len(events), False
@@ -80,11 +75,7 @@ class Search:
         detector, tables = self._detector, []
         durations: dict[str, float] = {}
         with self._interruption.deferred():
-            for group in detector.score(
-                self._recordings.read(
-                    detector.sample_rate, self._channel, self._interruption, detector.needs_hertz
-                )
-            ):
+            for group in self._recordings.scored_by(detector):
                 events = detector.events(group.scores())
                 tables.append(self._with_bands(events) if self._to.form == "raven" else events)
                 durations |= group.durations
@@ -112,25 +103,19 @@ class Search:
             if is_incomplete:
                 self._recordings.say(f"Wrote {path}.")
 
-    def _source(self, name: str) -> Path:
-        return self._recordings.copies.get(name, self._recordings.paths[name])
-
     def _own_rate(self, name: str) -> int:
-        with suppress(InputError):  # which was reported when the file was searched
-            return read_header(self._source(name)).sample_rate
-        return self._detector.sample_rate
+        return self._recordings.own_rate(name) or self._detector.sample_rate
 
     def _searched(self, name: str, seconds: float) -> Searched:
-        path = None if name in self._recordings.copies else absolute(self._source(name))
-        return Searched(path, seconds)
+        is_piped = name in self._recordings.copies
+        return Searched(None if is_piped else absolute(self._recordings.paths[name]), seconds)
 
     def _with_bands(self, events: Events) -> Events:
         """After Ctrl-C, no audio is read, and boxes span the whole band."""
         bands, spans = np.zeros((len(events), 2)), events[["onset", "offset"]].to_numpy()
         for name, rows in events.groupby("filename").indices.items():
             rate = self._own_rate(name)
-            audio = stream_audio(self._source(name), rate, self._channel)
-            blocks = () if self._interruption.is_asked else audio
+            blocks = () if self._interruption.is_asked else self._recordings.stream(name, rate)
             bands[rows] = event_bands(blocks, rate, spans[rows], self._detector.sample_rate / 2)
         return events.assign(low_hertz=bands[:, 0], high_hertz=bands[:, 1])
 
@@ -168,23 +153,21 @@ class Search:
     def _draw(self, group: Group, events: Events) -> None:
         # With a read-only home folder it manages well, but says so at length.
         logging.getLogger("matplotlib").setLevel(logging.ERROR)
-        from mrsed.detector.plot import Plotter, peak_scores
+        from mrsed.detector.plot import draw_recording, peak_scores
 
-        plotter = Plotter(self._detector, self._channel)
         for (name, seconds), scores in zip(group.durations.items(), peak_scores(group), strict=True):
             if self._is_stopped(name, "pictures"):
                 return
             own = events[events["filename"] == name]
-            draw = partial(plotter.draw, self._source(name), name, seconds, scores, own)
+            blocks = self._recordings.stream(name, self._detector.sample_rate)
+            draw = partial(draw_recording, self._detector, blocks, name, seconds, scores, own)
             self._write(self._pictures[name], draw)
 
     def _write_clips(self, folder: Path, events: Events) -> None:
         for name in events["filename"].unique():
             own, rate = events[events["filename"] == name], self._own_rate(name)
             spans, labels = own[["onset", "offset"]].to_numpy().tolist(), list(own["event_label"])
-            for index, samples in cut_clips(
-                stream_audio(self._source(name), rate, self._channel), rate, spans
-            ):
+            for index, samples in cut_clips(self._recordings.stream(name, rate), rate, spans):
                 if self._is_stopped(name, "clips"):
                     return
                 write = partial(write_audio, samples=samples, sample_rate=rate, subtype="PCM_24")

@@ -25,7 +25,7 @@ _PEAK, _MAX_GAIN = 0.5, 100
 
 
 def _read(path: Path, start: float, seconds: float, rate: int) -> Samples:
-    """Less any constant offset. Damage was reported by the search, so whatever is left is shown."""
+    """Read a stretch without its constant offset. Damage is passed over, as the search reported it."""
     blocks: list[Samples] = []
     with suppress(InputError):
         blocks.extend(stream_excerpt(path, start, seconds, rate))
@@ -36,7 +36,7 @@ def _read(path: Path, start: float, seconds: float, rate: int) -> Samples:
 
 
 def picture(path: Path, start: float, seconds: float, top: int) -> bytes:
-    """A PNG of the spectrogram from 0 to `top` hertz, whose edges are exactly those of the stretch."""
+    """Draw a PNG of the spectrogram from 0 to `top` hertz. Its edges are exactly those of the stretch."""
     count = max(2, round(seconds * 2 * top))
     samples = _read(path, start, seconds, 2 * top)[:count]
     # This length blurs time and frequency by about as many pixels.
@@ -58,7 +58,7 @@ def picture(path: Path, start: float, seconds: float, top: int) -> bytes:
 
 
 def sound(path: Path, start: float, seconds: float, rate: int, slowing: int) -> bytes:
-    """A WAV file, `slowing` times as long and as low, and loud enough to hear. `rate` is the recording's."""
+    """Make a WAV file that is `slowing` times as slow and loud enough to hear. `rate` is the recording's."""
     samples = _read(path, start, min(seconds, _MAX_PLAYED_SECONDS / slowing), rate)
     samples = soxr.resample(samples, rate / slowing, _PLAYED_RATE)
     gain = _PEAK / np.abs(samples).max(initial=_PEAK / _MAX_GAIN)

@@ -1,6 +1,5 @@
 """What the detector finds in the recordings, kept so that a review carries on without searching again."""
 
-import hashlib
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, suppress
@@ -11,12 +10,10 @@ from typing import NamedTuple
 import numpy as np
 import numpy.typing as npt
 
-from mrsed.core.audio import read_header
-from mrsed.core.digests import digest
+from mrsed.core.digests import digest, file_hash
 from mrsed.core.scores import Scores
 from mrsed.decoding.decode import decoded_scores
 from mrsed.detector.detector import Detector
-from mrsed.detector.interruption import Interruption
 from mrsed.detector.recordings import Recordings, absolute
 from mrsed.errors import InputError
 
@@ -32,7 +29,7 @@ class Found(NamedTuple):
 
 
 def _detections(detector: Detector, scores: Scores) -> Iterator[tuple[str, npt.NDArray[np.void]]]:
-    """By recording. A threshold acts on the peak of the decoder's scores, which `confidence` need not be."""
+    """Yield each recording's detections. Their scores are the peaks on which a threshold acts."""
     events, decoded = detector.events([scores]), decoded_scores(scores, detector.decoder)
     found = np.empty(len(events), DETECTION)
     found["label"] = events["event_label"].map({name: at for at, name in enumerate(detector.classes)})
@@ -49,22 +46,18 @@ def _detections(detector: Detector, scores: Scores) -> Iterator[tuple[str, npt.N
 
 
 def _search(detector: Detector, recordings: Recordings) -> Iterator[dict[str, Found]]:
-    """A few recordings at a time."""
-    for group in detector.score(
-        recordings.read(detector.sample_rate, None, Interruption(), detector.needs_hertz)
-    ):
+    """Yield the results of a few recordings at a time."""
+    for group in recordings.scored_by(detector):
         parts = [dict(_detections(detector, scores)) for scores in group.scores()]
         found = {}
         for name, seconds in group.durations.items():
-            path, rate = absolute(recordings.paths[name]), detector.sample_rate
-            with suppress(InputError):  # which was reported when the file was searched
-                rate = read_header(path).sample_rate
+            path, rate = absolute(recordings.paths[name]), recordings.own_rate(name) or detector.sample_rate
             found[name] = Found(path, seconds, rate, np.concatenate([part[name] for part in parts]))
         yield found
 
 
 def _key(search: str, path: Path) -> str:
-    """Changes with the recording. Unlike mtime, ctime cannot be set back."""
+    """Return a digest that changes with the recording. Unlike mtime, ctime cannot be set back."""
     with suppress(OSError):  # which the search will report
         status = path.stat()
         return digest([search, str(absolute(path)), status.st_size, status.st_mtime_ns, status.st_ctime_ns])
@@ -73,9 +66,7 @@ def _key(search: str, path: Path) -> str:
 
 def find_detections(detector: Detector, model: Path, recordings: Recordings, memo: Path) -> list[Found]:
     """Search what the database `memo` does not know. A damaged recording is searched and named each time."""
-    with model.open("rb") as file:
-        weights = hashlib.file_digest(file, "sha256").hexdigest()
-    search = digest([version("mrsed"), weights, detector.decoder.model_dump(mode="json")])
+    search = digest([version("mrsed"), file_hash(model), detector.decoder.model_dump(mode="json")])
     paths = recordings.paths
     keys = {name: _key(search, path) for name, path in paths.items()}
     try:

@@ -32,7 +32,7 @@ def _wilson(share: Floats, inverse_size: Floats) -> tuple[Floats, Floats]:
 
 
 class Sample:
-    """`lots` are a random number for each detection. A mask or an index refers to the same order."""
+    """Holds one class's detections, each with a random number in `lots`. All arrays share their order."""
 
     def __init__(self, scores: Floats, lots: npt.NDArray[np.uint64], threshold: float) -> None:
         rising = np.argsort(scores, kind="stable")
@@ -48,7 +48,7 @@ class Sample:
             self.turns[band] = np.arange(len(band))
 
     def _weights(self, judged: Flags, waiting: Flags) -> Floats | None:
-        """How many detections each verdict stands for; None while some band has no verdict.
+        """Return how many detections each verdict stands for, or None while some band has no verdict.
 
         Only a band's unbroken first stretch is a random sample. Verdicts beyond it, as from an earlier
         detector, count once the review reaches them.
@@ -62,7 +62,7 @@ class Sample:
         return weights if weights.any() else None
 
     def estimates(self, right: Flags, judged: Flags, waiting: Flags) -> list[Estimate]:
-        """At the detector's threshold, and then at the higher ones that would drop a judged detection."""
+        """Estimate at the detector's threshold, and at each higher one that would drop a judged detection."""
         if (weights := self._weights(judged, waiting)) is None:
             return []
         sample = np.flatnonzero(weights)
@@ -83,7 +83,10 @@ class Sample:
 
 
 def threshold_for(wanted: float, estimates: list[Estimate]) -> tuple[Estimate | None, bool]:
-    """The lowest that surely gives that precision or, failing that, seems to; and whether it is sure."""
+    """Return the lowest threshold that surely gives that precision, and True.
+
+    If there is none, return the lowest that seems to give it, and False.
+    """
     for estimate in estimates:
         if estimate.low >= wanted - 1e-9:
             return estimate, True

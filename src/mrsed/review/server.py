@@ -146,7 +146,7 @@ def make_app(session: Session, sample_rate: int, frame_seconds: float) -> Flask:
 
 
 def listen(port: int) -> socket.socket:
-    """On any free port, if it is 0."""
+    """Open that port of the loopback address, or any free port if it is 0."""
     try:
         return socket.create_server((_LOOPBACK, port))
     except OSError as error:
@@ -154,7 +154,7 @@ def listen(port: int) -> socket.socket:
 
 
 def serve(app: Flask, listener: socket.socket) -> tuple[BaseWSGIServer, str]:
-    """A server that is yet to be run, and its address, whose secret keeps the machine's other users out."""
+    """Return a server that is yet to be run, and its address, whose secret keeps other users out."""
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
     secret, port = secrets.token_urlsafe(16), listener.getsockname()[1]
     mounted = DispatcherMiddleware(NotFound(), {f"/{secret}": app})

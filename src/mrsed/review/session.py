@@ -30,7 +30,7 @@ def _speaks_of(verdict: Verdict, onset: float, offset: float) -> bool:
 
 
 class Session:
-    """Recordings and detections go by their places in `found` and `detections`."""
+    """Identifies recordings and detections by their places in `found` and `detections`."""
 
     def __init__(self, found: Sequence[Found], thresholds: Mapping[str, float], file: VerdictFile) -> None:
         self.found, self.classes, self.file = found, list(thresholds), file
@@ -104,7 +104,7 @@ class Session:
             self._count(recording, verdict, 1)
 
     def add(self, recording: int, onset: float, offset: float, label: str) -> None:
-        """An event that the detector missed."""
+        """Record an event that the detector missed."""
         self._save(None, recording, [self._verdict(recording, onset, offset, label, True)])
 
     def is_judged(self, index: int) -> bool:
@@ -144,7 +144,7 @@ class Session:
         return index
 
     def upcoming(self, count: int, label: int | None = None, skipped: bool = False) -> list[int]:
-        """The next of those with no verdict, or of those that were skipped."""
+        """Return the next detections that have no verdict, or the next that were skipped."""
         yes, no, skips = self._tally
         wanted = (yes + no == 0) & ((skips > 0) == skipped)
         if label is not None:
@@ -166,7 +166,7 @@ class Session:
         }
 
     def marks(self, recording: int, start: float, end: float) -> list[dict[str, Any]]:
-        """The accepted events of a stretch, and its detections that have no verdict."""
+        """List the accepted events of a stretch, and its detections that have no verdict."""
         first, last = np.searchsorted(self._recordings, [recording, recording + 1])
         own = self.detections[first:last]
         is_open = (own["onset"] < end) & (own["offset"] > start) & ~self._tally[:2, first:last].any(axis=0)
@@ -177,7 +177,7 @@ class Session:
         ]
 
     def summary(self, label: int, wanted: float) -> dict[str, Any]:
-        """One class's counts and precision, and the threshold for the `wanted` precision."""
+        """Report one class's counts and precision, and the threshold for the `wanted` precision."""
         if label not in self._summaries:
             yes, no, skips = self._tally[:, self._members[label]] > 0
             judged = yes | no

@@ -61,13 +61,13 @@ class VerdictFile:
             yield
 
     def name_of(self, recording: Path) -> str:
-        """Its path from this file's folder. Recorders reuse base names, so those would not do."""
+        """Name a recording by its path from this file's folder, since recorders reuse base names."""
         with suppress(ValueError):  # another drive, on Windows
             return os.path.relpath(recording, self._folder).replace(os.sep, "/")
         return recording.as_posix()
 
     def matched(self, names: set[str], recordings: Sequence[str]) -> dict[str, int]:
-        """The place among `recordings`, which are as `name_of` gives them, of each name that has one.
+        """Map each of the file's names to its place in `recordings`, which are named by `name_of`.
 
         A name that leads nowhere, since this file or the audio has moved, is matched as `train` would.
         """
@@ -89,7 +89,7 @@ class VerdictFile:
         return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
     def refresh(self) -> list[Verdict] | None:
-        """All the verdicts, or None if nobody else has changed the file since the last call."""
+        """Return all the verdicts, or None if nobody else has changed the file since the last call."""
         if (stamp := self._current_stamp()) == self._stamp:
             return None
         text = read_text(self.path) if stamp else ""
@@ -123,7 +123,7 @@ class VerdictFile:
                 yield Verdict(unescape(filename), start, end, unescape(label), VERDICTS[word.lower()])
 
     def _line(self, verdict: Verdict) -> str:
-        """In the columns, the delimiter and the decimal mark that the file now has."""
+        """Format a verdict with the columns, the delimiter and the decimal mark that the file now has."""
         times = (f"{each:.{TIME_DECIMALS}f}".replace(".", self._mark) for each in verdict[1:3])
         values = escape(verdict.filename), *times, escape(verdict.label), _WORDS[verdict.is_there]
         cells = dict(zip(self._columns, values, strict=True))

@@ -23,7 +23,7 @@ _BLOCK_SAMPLES, _COUNT_SAMPLES = 256, 32  # of the block that an AudioMoth write
 
 
 class Stated(NamedTuple):
-    """What is written inside a file."""
+    """What a recorder wrote inside a file."""
 
     start: str = ""
     expansion: int = 1  # how many times slower than life it plays
@@ -35,7 +35,7 @@ class NoClock(Exception):
 
 
 def _is_abridged(path: Path) -> bool:
-    """Such a block holds a count, as samples of 1 and -1, and then zeros."""
+    """Look for the block that replaces quiet audio. It holds a count, as samples of 1 and -1, then zeros."""
     shape = (path.stat().st_size // (2 * _BLOCK_SAMPLES), _BLOCK_SAMPLES)
     blocks = np.memmap(path, "<i2", "r", shape=shape) if shape[0] else np.empty(shape)
     counts = blocks[np.isin(blocks[:, 0], (1, -1)) & (blocks[:, -1] == 0)]
@@ -43,7 +43,7 @@ def _is_abridged(path: Path) -> bool:
 
 
 def read_stated(path: Path) -> Stated:
-    """From GUANO, or else from an AudioMoth's comment."""
+    """Read the file's GUANO, or else an AudioMoth's comment."""
     notes = {name: body.decode(errors="replace") for name, body in wav_notes(path).items()}
     lines = (line.partition(":") for line in notes.get(b"guan", "").replace("\0", "").split("\n"))
     guano = {key.strip(): value.strip() for key, _, value in lines}
@@ -76,7 +76,7 @@ def _named(name: str) -> datetime | None:
 
 
 def start_time(name: str, stated: Stated, source: str | None = None) -> datetime | None:
-    """On the recorder's clock, with its offset from UTC if that is stated.
+    """Return the start on the recorder's clock, with its offset from UTC if that is stated.
 
     The name and the header must agree, unless `source` chooses one of them.
     """

@@ -23,7 +23,7 @@ def _most_active(counts: pd.DataFrame, column: str) -> list[str]:
 
 
 def _days(hours: pd.Series) -> pd.DatetimeIndex:
-    """The picture's columns."""
+    """Choose the days that are the picture's columns."""
     days = sorted(hours.dt.floor("D").unique())
     runs = (pd.date_range(day, following)[:-1][: 1 + _LONGEST_GAP_DAYS] for day, following in pairwise(days))
     return pd.DatetimeIndex([*(day for run in runs for day in run), days[-1]])

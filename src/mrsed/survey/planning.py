@@ -58,7 +58,7 @@ def _shards(recordings: Mapping[str, Wanted]) -> Iterator[dict[str, Wanted]]:
 def plan_shards(
     work: Path, search: str, recordings: Mapping[str, Wanted]
 ) -> tuple[dict[str, str], dict[str, int]]:
-    """The shard that has or will have each recording's result, and the sizes of those still to search."""
+    """Return the shard that has or will have each recording's result, and the sizes of the new shards."""
     done: dict[tuple[str, Stamp], str] = {}
     earlier = defaultdict(list)
     for path in sorted(work.glob(SEARCHED.format(search=search, shard="[!.]*"))):

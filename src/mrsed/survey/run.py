@@ -53,7 +53,7 @@ def _alone(work: Path) -> Iterator[None]:
 
 
 def _modules(detector: "Detector") -> list[str]:
-    """Where the code of its networks and decoders is. The step finds those by name, so its key lacks them."""
+    """List the modules of its networks and decoders. The step finds them by name, so its key lacks them."""
     from mrsed.decoding.settings import Rule
     from mrsed.model.architecture import Architecture
 
@@ -63,7 +63,7 @@ def _modules(detector: "Detector") -> list[str]:
 
 
 class Survey(NamedTuple):
-    """As the user asked for it."""
+    """A survey as the user asked for it."""
 
     model: Path
     folder: Path
@@ -87,7 +87,7 @@ class Survey(NamedTuple):
         )
 
     def _search(self) -> str:
-        """A digest of all that decides the events. Jobs use a copy of the detector, as it may change.
+        """Return a digest of all that decides the events. Jobs use a copy of the detector, as it may change.
 
         Loading a detector takes seconds, so what is needed of it is kept for the next run.
         """
@@ -130,7 +130,7 @@ class Survey(NamedTuple):
         return sizes
 
     def _snakemake(self, arguments: Sequence[str], left: dict[str, int], say: Callable[[str], None]) -> None:
-        """Given `arguments`, Snakemake speaks for itself, and takes their paths from the user's folder."""
+        """With `arguments`, Snakemake shows its own output, and their paths start from the user's folder."""
         profile = workflow_folder() / "profiles/default"
         options = [f"--directory={self.work.absolute()}", "--nolock", f"--workflow-profile={profile}"]
         command = snakemake_command([*options, *arguments], "workflow/survey.smk")

@@ -14,7 +14,6 @@ from mrsed.core.digests import file_hash
 from mrsed.core.events import Events, label_table, read_labels, write_labels
 from mrsed.core.files import read_json, write_json
 from mrsed.detector.detector import Detector
-from mrsed.detector.interruption import Interruption
 from mrsed.detector.recordings import Recordings
 from mrsed.model.device import job_device
 from mrsed.survey.clock import read_stated
@@ -28,7 +27,7 @@ def _path(wanted: Wanted) -> Path:
 
 
 def _identify(wanted: Wanted) -> Result:
-    """All of a recording's result that needs no search."""
+    """Fill in the parts of a recording's result that need no search."""
     try:
         checksum, stated = file_hash(path := _path(wanted)), read_stated(path)
         # If the file is still being written, the search may see other bytes than the checksum did.
@@ -38,17 +37,16 @@ def _identify(wanted: Wanted) -> Result:
     return Result(wanted.stamp, checksum if is_steady else f"{checksum}, changing", stated=stated)
 
 
-def _search(search: str, recordings: Recordings) -> tuple[list[Events], dict[str, float]]:
-    """The events, and the seconds that were searched of each recording."""
+def _search(search: str, paths: dict[str, Path]) -> tuple[list[Events], dict[str, float], dict[str, str]]:
+    """Return the events, the seconds that were searched of each recording, and any damage to each."""
     _, channel, networks = Search(*read_json(Path(SEARCH.format(search=search))))
-    tables, seconds = [], dict[str, float]()
+    recordings, tables, seconds = Recordings(paths, log.debug, channel), [], dict[str, float]()
     with job_device() as device:
         detector = Detector.load(DETECTOR.format(search=search), device, networks)
-        audio = recordings.read(detector.sample_rate, channel, Interruption(), detector.needs_hertz)
-        for group in detector.score(audio):
+        for group in recordings.scored_by(detector):
             tables.append(detector.events(group.scores()))
             seconds |= group.durations
-    return tables, seconds
+    return tables, seconds, recordings.damage
 
 
 def search_shard(search: str, listed: Path, events: Path, searched: Path) -> None:
@@ -67,14 +65,12 @@ def search_shard(search: str, listed: Path, events: Path, searched: Path) -> Non
                     results[name] = before._replace(stamp=wanted.stamp)
                     kept.setdefault(earlier, []).append(name)
                     break
-        recordings = Recordings(
-            {name: _path(shard[name]) for name in shard if name not in results}, log.debug
-        )
-        tables, seconds = _search(search, recordings)
-    for name in recordings.paths:
-        result = identities[name].result()
-        fault = result.fault or recordings.damage.get(name, "")
-        results[name] = result._replace(seconds=seconds.get(name, 0), fault=fault)
+        paths = {name: _path(wanted) for name, wanted in shard.items() if name not in results}
+        tables, seconds, damage = _search(search, paths)
+        for name in paths:
+            result = identities[name].result()
+            fault = result.fault or damage.get(name, "")
+            results[name] = result._replace(seconds=seconds.get(name, 0), fault=fault)
     for earlier, names in kept.items():
         table = read_labels(Path(EVENTS.format(search=search, shard=earlier)))
         tables.append(table[table["filename"].isin(names)])

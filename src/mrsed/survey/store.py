@@ -41,7 +41,7 @@ class Result(NamedTuple):
 
 
 class Search(NamedTuple):
-    """What goes with a detector."""
+    """What the jobs need to know besides the detector."""
 
     classes: list[str]
     channel: int | None
@@ -49,7 +49,7 @@ class Search(NamedTuple):
 
 
 class Plan(NamedTuple):
-    """Of one run."""
+    """What one run of the command is to do."""
 
     search: str
     pending: list[str]  # the shards that are still to be searched

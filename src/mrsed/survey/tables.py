@@ -84,7 +84,7 @@ def _after(start: pd.Series, seconds: pd.Series) -> pd.Series:
 
 
 def _placed(events: Events, recordings: pd.DataFrame) -> Events:
-    """Those that count, with their sites and times."""
+    """Keep the events of the recordings that are counted, and add their sites and times."""
     counted = recordings.loc[recordings["seconds"] > 0, ["filename", "site", "start", "expansion"]]
     table = events.merge(counted, on="filename").sort_values("filename", kind="stable")
     return table.assign(time=_after(table.pop("start"), table["onset"] / table.pop("expansion")))

@@ -19,7 +19,7 @@ def spin_briefly() -> None:
 
 
 def workflow_folder() -> Path:
-    """The Snakefile's: inside the package when installed from a wheel, and otherwise the checkout."""
+    """Find the Snakefile's folder. It is inside the package in a wheel, and otherwise it is the checkout."""
     packaged = _PACKAGE / "packaged"
     return packaged if packaged.is_dir() else _PACKAGE.parent.parent
 
@@ -37,7 +37,7 @@ def _profile(name: str) -> str:
 
 
 def snakemake_command(arguments: Sequence[str], snakefile: str = "Snakefile") -> list[str]:
-    """The command line that runs this installation's Snakemake on the workflow, from any folder."""
+    """Build the command line that runs this installation's Snakemake on the workflow, from any folder."""
     command = [sys.executable, "-m", "snakemake", f"--snakefile={workflow_folder() / snakefile}"]
     for argument in arguments:
         option, equals, value = argument.partition("=")

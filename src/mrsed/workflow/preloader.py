@@ -37,7 +37,7 @@ _ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", 
 
 
 def start_preloader() -> None:
-    """It ends with this process, however that dies. Only on Linux is it safe to fork with these libraries."""
+    """Start a preloader that ends when this process does. Forking these libraries is safe only on Linux."""
     if sys.platform != "linux":
         return
     address = Path(tempfile.mkdtemp(prefix="mrsed-"), "jobs")  # which other users cannot enter

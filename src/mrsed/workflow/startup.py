@@ -38,7 +38,7 @@ def plain_errors() -> Iterator[None]:
 
 
 def in_a_job() -> bool:
-    """Whether this Snakemake was started by another, to run some of its jobs."""
+    """Tell whether this Snakemake was started by another, to run some of its jobs."""
     return "--target-jobs" in sys.argv
 
 

@@ -47,6 +47,6 @@ class Clockless:
 
     @property
     def is_short(self) -> bool:
-        """Once all packets are read."""
+        """Tell whether the file was cut short. This is known only once all packets are read."""
         unused = self._size - max(self._good_end, self._tags_end)
         return self._packets < self._stated - 1 or unused > _PADDING_BYTES

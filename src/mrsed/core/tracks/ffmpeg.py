@@ -75,7 +75,7 @@ class Ffmpeg(NamedTuple):
 
 @lru_cache(maxsize=256)
 def _landmarks(track: Ffmpeg, _modified: int) -> list[tuple[float, int]]:
-    """The times and positions of regularly spaced frames, for a file that has no index of its own."""
+    """Find the times and positions of regularly spaced frames, in a file that has no index of its own."""
     landmarks = [(0.0, 0)]
     with track.open() as container, suppress(StopIteration):
         audio = container.streams.audio[0]
@@ -90,7 +90,7 @@ def _landmarks(track: Ffmpeg, _modified: int) -> list[tuple[float, int]]:
 
 
 def _converted(frames: Iterable["AudioFrame"]) -> Blocks:
-    """Frames of one rate and layout. They are converted many at a time, which is far quicker."""
+    """Convert frames of one rate and layout to floats. Doing many at a time is far quicker."""
     import av
 
     # A converter's threads would last until it is collected, and a forked process then hangs on them.
@@ -106,7 +106,7 @@ def _converted(frames: Iterable["AudioFrame"]) -> Blocks:
 
 
 def _kind(each: "AudioFrame | Block | Fault") -> tuple[int, str, str] | None:
-    """Which may change along a stream."""
+    """Return a frame's rate, format and layout, any of which may change along a stream."""
     return None if isinstance(each, tuple) else (each.sample_rate, each.format.name, each.layout.name)
 
 

@@ -21,7 +21,7 @@ class _Flac(NamedTuple):
         return Sndfile(self.span).header()
 
     def _ends_as_stated(self) -> bool:
-        """Whether the file ends with the block whose number its header implies. Numbers are in UTF-8."""
+        """Check that the last block has the number that the header implies. FLAC codes numbers as UTF-8."""
         if (number := (self.frames - 1) // self.block_frames) > sys.maxunicode:
             return False
         with self.span.path.open("rb") as file:

@@ -13,7 +13,7 @@ _MAX_INDEX_BYTES = 1 << 26
 
 
 def mp4_track(span: Span) -> Track:
-    """A file is a row of boxes, each with its size and name first. After a size of 1 comes a wider one."""
+    """Walk the file's boxes. Each starts with its size and name. A size of 1 announces a wider size."""
     starts, spatial_tracks, position = [], {}, 0
     with span.path.open("rb") as file:
         while position < span.end:

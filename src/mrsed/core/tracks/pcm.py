@@ -27,7 +27,7 @@ def is_unknown_size(stated: int) -> bool:
 
 
 class _Layout(NamedTuple):
-    """A chunk is a name, a size and a body."""
+    """How one format lays out its chunks, each of which has a name, a size and a body."""
 
     first_chunk: int
     order: Literal["little", "big"]
@@ -39,7 +39,7 @@ class _Layout(NamedTuple):
     size_counts_itself: bool = False
 
     def chunk(self, file: BinaryIO, position: int) -> tuple[bytes, int, int]:
-        """Its name, and the position and size of its body."""
+        """Return a chunk's name, and the position and size of its body."""
         file.seek(position)
         head = file.read(length := self.name_bytes + self.size_bytes)
         size = int.from_bytes(head[self.name_bytes :], self.order) - length * self.size_counts_itself
@@ -61,7 +61,7 @@ _LAYOUTS = {
 
 
 def _stated_audio(file: BinaryIO, start: int, end: int, layout: _Layout) -> tuple[int, int]:
-    """The position of the samples, and their size according to the header."""
+    """Return the position of the samples, and their size according to the header."""
     file.seek(start)
     if (head := file.read(36)).startswith(b".snd"):
         return start + int.from_bytes(head[4:8]), int.from_bytes(head[8:12])
@@ -78,7 +78,7 @@ def _stated_audio(file: BinaryIO, start: int, end: int, layout: _Layout) -> tupl
 
 
 def wav_notes(path: Path) -> dict[bytes, bytes]:
-    """The small chunks of a WAV file by name, which is where recorders describe a recording."""
+    """Read the small chunks of a WAV file by name. Recorders describe a recording in these."""
     notes: dict[bytes, bytes] = {}
     with path.open("rb") as file:
         if _LAYOUTS.get(file.read(4)) is not _WAV:
@@ -95,7 +95,7 @@ def wav_notes(path: Path) -> dict[bytes, bytes]:
 
 
 def _next_part(file: BinaryIO, position: int, end: int, layout: _Layout) -> int | None:
-    """If only metadata follows `position`, where it ends: with the file, or at another joined to it."""
+    """Skip metadata, and return the file's end or a joined file's start. Return None if sound follows."""
     for count in range(_MAX_CHUNKS):
         file.seek(position)
         head, left = file.read(64), end - position
@@ -131,7 +131,7 @@ class _Faulty(NamedTuple):
 
 
 def _true_size(file: BinaryIO, first: int, stated: int, end: int, layout: _Layout) -> tuple[int, int]:
-    """The bytes of samples, and where the next joined file begins. Sizes wrap round at 4 GiB."""
+    """Return the bytes of samples, and where the next joined file begins. Sizes wrap round at 4 GiB."""
     for size in range(stated, end - first + 1, 1 << 32):
         for position in (layout.after(first, size), first + size):  # not every program aligns its chunks
             if following := _next_part(file, position, end, layout):
@@ -140,7 +140,7 @@ def _true_size(file: BinaryIO, first: int, stated: int, end: int, layout: _Layou
 
 
 def _decoder(span: Span, layout: _Layout, first: int, stated: int, size: int) -> Track:
-    """For the `size` bytes at `first`."""
+    """Choose a decoder for the `size` bytes of samples at `first`, of which the header admits to `stated`."""
     track: Track = Ffmpeg(span)  # for codecs that libsndfile lacks, and MP3, where it may stop early
     with suppress(Undecodable), Sndfile(span).open() as sound:
         if size != stated and _PLAIN_SAMPLES.fullmatch(sound.subtype):

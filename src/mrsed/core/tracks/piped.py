@@ -34,13 +34,13 @@ class Pipe:
         yield from self._chunks
 
     def peek(self, count: int, skip: int = 0) -> bytes:
-        """Waits for them. There are fewer only at the end."""
+        """Wait for `count` bytes and return them. There are fewer only at the end of the pipe."""
         while len(self._held) < skip + count and (chunk := next(self._chunks, b"")):
             self._held += chunk
         return bytes(self._held[skip : skip + count])
 
     def take(self, unit: int, most: float) -> bytes:
-        """As many whole units as have arrived, after waiting for one."""
+        """Wait for one unit of bytes, and then take as many whole units as have arrived."""
         self.peek(int(min(unit, most)))
         count = int(min(max(unit, len(self._held) // unit * unit), most))
         taken, self._held[:count] = bytes(self._held[:count]), b""
@@ -51,7 +51,7 @@ class Pipe:
 
 
 def plain_wav(pipe: Pipe) -> tuple[dict[str, Any], int, int] | None:
-    """If a WAV file of plain samples comes next: their format, their position and their stated size."""
+    """If a WAV file of plain samples comes next, return their format, position and stated size."""
     position = 12
     while pipe.peek(4) == b"RIFF" and position < MAX_NOTE_BYTES and (head := pipe.peek(8, position)):
         position, size = position + 8, int.from_bytes(head[4:], "little")
@@ -68,7 +68,7 @@ def plain_wav(pipe: Pipe) -> tuple[dict[str, Any], int, int] | None:
 
 
 def _samples(pipe: Pipe, raw: dict[str, Any], size: float, slack: int = 0) -> Blocks:
-    """Channels come in the stretches by which a file's are mixed."""
+    """Decode `size` bytes. Channels are taken in the same stretches as a file's, so that they mix alike."""
     unit = _SAMPLE_BYTES[raw["subtype"]] * raw["channels"]
     unit *= stretch_frames(raw["samplerate"]) if raw["channels"] > 1 else 1
     while size and (data := pipe.take(unit, size)):
@@ -80,7 +80,7 @@ def _samples(pipe: Pipe, raw: dict[str, Any], size: float, slack: int = 0) -> Bl
 
 
 def _skip_notes(pipe: Pipe) -> bool:
-    """Returns whether the samples have ended. They go on if the header's size was stale."""
+    """Skip metadata, and tell whether the samples have ended. They go on if the header's size was stale."""
     has_ended = False
     while (head := pipe.peek(8)) and not head.startswith(b"RIFF"):
         if TAGS.match(head) or (head.startswith(b"TAG") and len(pipe.peek(ID3V1_BYTES + 1)) == ID3V1_BYTES):
@@ -96,7 +96,7 @@ def _skip_notes(pipe: Pipe) -> bool:
 
 
 def piped_blocks(pipe: Pipe) -> Blocks:
-    """Of one WAV file, or of several in turn."""
+    """Decode one WAV file, or several that follow each other."""
     while pipe.peek(1):
         if not (found := plain_wav(pipe)):
             raise Undecodable("what follows is not plain WAV")

@@ -45,7 +45,7 @@ def _amr_pause(packet: "av.Packet[Any]") -> list[av.AudioFrame]:
 
 
 class Timeline:
-    """Of a container's first audio track."""
+    """Follows a container's first audio track."""
 
     def __init__(self, container: InputContainer, span: Span) -> None:
         self._container, self._span, self._track = container, span, container.streams.audio[0]
@@ -133,7 +133,7 @@ class Timeline:
         return gap if gap > _JITTER_SECONDS else 0, None
 
     def frames(self, end: float) -> Iterator[av.AudioFrame | Block | Fault]:
-        """With silence for each gap, up to `end` seconds or just beyond."""
+        """Yield the frames up to `end` seconds or just beyond, with silence for each gap."""
         if not self._next:
             return
         for frame in chain([self._next], self._frames):

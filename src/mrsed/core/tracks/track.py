@@ -20,7 +20,7 @@ _ID3V2 = re.compile(rb"(?:TAG.{125})?ID3[\2-\4]\0.(....)", re.DOTALL)
 
 
 def tag_bytes(data: bytes) -> int:
-    """Of the tag at the start, if any. Its size has seven bits to a byte."""
+    """Return the length of the ID3 tag at the start, or 0. The tag states it with seven bits to a byte."""
     if not (tag := _ID3V2.match(data)):
         return 0
     return tag.end() + sum(byte << 7 * place for place, byte in enumerate(reversed(tag[1])))
@@ -93,7 +93,7 @@ class _SpanFile(io.RawIOBase):
 
 
 def between(blocks: Iterable[Block | Fault], position: float, start: float, end: float) -> Blocks:
-    """What lies from `start` to `end`, of blocks that begin at `position`. All are in seconds."""
+    """Keep what lies from `start` to `end` of blocks that begin at `position`. All three are in seconds."""
     for block in blocks:
         if isinstance(block, Fault):
             if position >= start - 1e-6:
@@ -110,7 +110,7 @@ def between(blocks: Iterable[Block | Fault], position: float, start: float, end:
 
 
 class Joined(NamedTuple):
-    """Tracks in turn, each at its own rate. A bad one does not hide those after it."""
+    """Plays tracks in turn, each at its own rate. A bad track does not hide those after it."""
 
     tracks: Sequence[Track]
 

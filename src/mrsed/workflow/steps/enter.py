@@ -15,7 +15,7 @@ RUNNER = "mrsed.workflow.steps.run"
 
 
 def _hand_over(address: str) -> None:
-    """Exits as the job does. It returns if the preloader has gone without starting the job."""
+    """Wait for the job and exit with its status. Return if the preloader has gone without starting it."""
     job = {"arguments": sys.argv, "environment": dict(os.environ)}
     with socket.socket(socket.AF_UNIX) as preloader, preloader.makefile() as replies:
         try:

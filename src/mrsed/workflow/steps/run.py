@@ -40,7 +40,7 @@ def _files(annotation: Any, paths: list[str]) -> Any:
 
 
 def _log_to_terminal(job: Path) -> None:
-    """As well as to the job's file, so that a failed job shows its cause."""
+    """Log to the terminal as well as to the job's file, so that a failed job shows its cause."""
     terminal = logging.StreamHandler()
     terminal.setFormatter(logging.Formatter("[%(job)s] %(message)s", defaults={"job": job}))
     terminal.setLevel(logging.INFO)
