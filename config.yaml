@@ -141,7 +141,7 @@ recipes:
   # The mean teacher in miniature.
   demo:
     architecture:
-      filters: [8, 16, 16, 16, 32, 32, 32]
+      filters: [8, 16, 16, 32]
       gru_units: 32
       gru_layers: 1
       dropout: 0
@@ -158,7 +158,7 @@ recipes:
     schedule: cosine
     learning_rate: 1.5e-2
     epochs: 2
-    steps_per_epoch: 110
+    steps_per_epoch: 80
     ramp_epochs: 2
     teacher_decay: 0.9
     training_share: 1
