@@ -1,29 +1,34 @@
-"""The baselines: librosa, eager float32 PyTorch in standard layers, SciPy and sed_eval."""
+"""The baselines: librosa, torchaudio, float32 PyTorch in standard layers, and SciPy."""
 
 import librosa
 import numpy as np
 import torch
 from plain_model import PlainCRNN, plain_loss
 from scipy.ndimage import median_filter
-from scipy.special import expit, logit
-
-from mrsed.core.events import label_table
-from mrsed.features.windows import join_windows, window_starts
+from torchaudio.transforms import MelSpectrogram
 
 
-def magnitudes(samples, front_end):
-    return librosa.feature.melspectrogram(
-        y=samples,
-        sr=front_end.sample_rate,
+def librosa_mel(front_end):
+    """A function from samples to magnitudes, as (frames, bands), whose filters are made once."""
+    fft, window = front_end.fft, np.hamming(front_end.window).astype(np.float32)
+    filters = librosa.filters.mel(sr=front_end.sample_rate, n_fft=fft, n_mels=front_end.mel_bands, norm=None)
+    options = {"n_fft": fft, "hop_length": front_end.hop, "win_length": len(window), "window": window}
+    return lambda samples: np.abs(librosa.stft(samples, **options, pad_mode="reflect")).T @ filters.T
+
+
+def torchaudio_mel(front_end):
+    transform = MelSpectrogram(
+        front_end.sample_rate,
         n_fft=front_end.fft,
-        hop_length=front_end.hop,
         win_length=front_end.window,
-        window=np.hamming(front_end.window),
-        pad_mode="reflect",
-        power=1,
+        hop_length=front_end.hop,
         n_mels=front_end.mel_bands,
-        norm=None,
-    ).T
+        window_fn=torch.hamming_window,
+        wkwargs={"periodic": False},
+        power=1,
+        mel_scale="slaney",
+    )
+    return lambda samples: transform(torch.from_numpy(samples)).numpy().T
 
 
 def network_input(clips):
@@ -57,27 +62,3 @@ def decode(filename, scores, frame_seconds, classes, threshold):
     for name, track in zip(classes, active.T, strict=True):
         for first, last in np.flatnonzero(np.diff(track, prepend=False, append=False)).reshape(-1, 2):
             yield filename, first * frame_seconds, last * frame_seconds, name
-
-
-def track(samples, front_end, model):
-    """The scores of the overlapping windows that mrsed scores, blended as it blends them."""
-    starts = window_starts(len(samples), front_end)
-    clips = [
-        magnitudes(samples[start * front_end.hop :][: front_end.clip_samples], front_end) for start in starts
-    ]
-    with torch.no_grad():
-        scores = torch.cat([model(batch)[0] for batch in network_input(clips).split(24)]).numpy()
-    return join_windows(scores, [start // 4 for start in starts], len(samples) // (4 * front_end.hop))
-
-
-def detect(path, members, classes):
-    """`members` are (front end, model) pairs."""
-    samples, _ = librosa.load(path, sr=16_000)
-    tracks = [track(samples, *member) for member in members]
-    frames = np.linspace(0, 1, max(map(len, tracks)))
-    logits = [
-        [logit(np.interp(frames, np.linspace(0, 1, len(each)), column)) for column in each.T]
-        for each in tracks
-    ]
-    fused = expit(np.mean(logits, axis=0)).T
-    return label_table(decode(path.name, fused, len(samples) / 16_000 / len(frames), classes, 0.5))

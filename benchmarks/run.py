@@ -1,10 +1,10 @@
-"""Times mrsed beside the obvious implementation of the same work, in one run, on one thread.
+"""Times mrsed beside the alternatives for the same work, in one run, on one thread, in CPU-seconds.
 
     python benchmarks/run.py [NAME...] [--json]
 
-The best of several repeats counts, so the two seconds that compiling takes in each process do not.
-The baseline of threshold_sweep is timed on every tenth threshold, and multiplied by ten.
-The baselines are the tests' oracles, so this needs the `dev` extra.
+The sides take turns, and the best turn of each counts, so compiling and warming up do not. Where there
+are several alternatives, the fastest is the baseline. docs/speed.md describes each name.
+This needs the `dev` extra.
 """
 
 import argparse
@@ -13,8 +13,6 @@ import sys
 import tempfile
 import time
 import warnings
-from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
@@ -25,35 +23,39 @@ from threadpoolctl import threadpool_limits
 from mrsed.model.device import keep_freed_memory
 
 with warnings.catch_warnings(action="ignore", category=UserWarning):  # sed_eval imports pkg_resources
-    from cases import CASES
+    from cases import CASES, train_step_compiled
     from gpu import train_gpu
+    from parts import PARTS
 
-NAMES = [*CASES, "train_gpu"]
-ENOUGH_SECONDS = 4
-
-
-def best_seconds(work: Callable[[], object]) -> float:
-    """Repeats short work, so that warming up does not count."""
-    seconds: list[float] = []
-    while sum(seconds) < ENOUGH_SECONDS or (len(seconds) < 2 and sum(seconds) < 3 * ENOUGH_SECONDS):
-        started = time.perf_counter()
-        work()
-        seconds.append(time.perf_counter() - started)
-    return min(seconds)
+USUAL = CASES | PARTS
+PREPARED = USUAL | {"train_step_compiled": train_step_compiled}  # which takes minutes to compile
+NAMES = [*PREPARED, "train_gpu"]
+FEWEST_TURNS, FEWEST_SECONDS = 3, 2
 
 
-def measure(name: str) -> dict[str, float]:
-    torch.set_num_threads(1)
-    with tempfile.TemporaryDirectory() as folder, threadpool_limits(1):
+def best_seconds(sides):
+    best, turns, started = dict.fromkeys(sides, float("inf")), 0, time.process_time()
+    while turns < FEWEST_TURNS or time.process_time() - started < FEWEST_SECONDS:
+        for name, work in sides.items():
+            before = time.process_time()
+            work()
+            best[name] = min(best[name], time.process_time() - before)
+        turns += 1
+    return best
+
+
+def measure(name):
+    """mrsed's seconds, and those of each alternative."""
+    with tempfile.TemporaryDirectory() as folder:
         if name == "train_gpu":
-            return train_gpu(Path(folder))
-        ours, baseline, baseline_share = CASES[name](Path(folder))
-        keep_freed_memory()  # as mrsed's programs do, and for the baseline too
-        baseline_seconds = best_seconds(baseline) / baseline_share
-        return {"seconds": best_seconds(ours), "baseline_seconds": baseline_seconds}
+            seconds = train_gpu(Path(folder))
+            return seconds["seconds"], {"a DataLoader": seconds["baseline_seconds"]}
+        ours, alternatives, share = PREPARED[name](Path(folder))
+        best = best_seconds({"mrsed": ours, **alternatives})
+        return best.pop("mrsed"), {other: seconds / share for other, seconds in best.items()}
 
 
-def main() -> None:
+def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
@@ -62,21 +64,22 @@ def main() -> None:
     options = parser.parse_args()
     if unknown := set(options.names) - set(NAMES):
         parser.error(f"there is no benchmark {', '.join(sorted(unknown))}")
-    results, measured = {}, {}
-    with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
-        for name in options.names or NAMES:
-            if name == "train_gpu" and not torch.cuda.is_available():
-                print(f"{name:<18}not measured: PyTorch finds no GPU", file=sys.stderr)
-                continue
-            work = "train_step_fp32" if name == "train_step" else name
-            if work not in measured:
-                measured[work] = pool.submit(measure, work).result()
-            results[name] = measured[work]
-            ours, baseline = results[name].values()
-            line = f"{name:<18}{ours:#9.4g} s, baseline {baseline:#9.4g} s: {baseline / ours:.1f}x"
-            if work != name:
-                line += f" (the measurement of {work}, as the CPU's kernels never use bfloat16)"
-            print(line, file=sys.stderr if options.json else sys.stdout, flush=True)
+    torch.set_num_threads(1)
+    threadpool_limits(1)
+    keep_freed_memory()  # as mrsed's programs do, and for the alternatives too
+    results = {}
+    for name in options.names or [*USUAL, "train_gpu"]:
+        if name == "train_gpu" and not torch.cuda.is_available():
+            print(f"{name:<24}not measured: PyTorch finds no GPU", file=sys.stderr)
+            continue
+        ours, others = measure(name)
+        results[name] = {"seconds": ours, "baseline_seconds": min(others.values())}
+        ratios = "; ".join(
+            f"{other} {seconds:#.3g} s, {seconds / ours:.1f}x" for other, seconds in others.items()
+        )
+        print(
+            f"{name:<24}{ours:#8.3g} s; {ratios}", file=sys.stderr if options.json else sys.stdout, flush=True
+        )
     if options.json:
         print(json.dumps(results, indent=1))
 
