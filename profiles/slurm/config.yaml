@@ -5,6 +5,7 @@ default-resources:
 set-resources:
   train: &on_a_gpu
     slurm_partition: "''"  # one with GPUs
+  embeddings: *on_a_gpu
   predict: *on_a_gpu
   time_detectors: *on_a_gpu
   check_gpu: *on_a_gpu

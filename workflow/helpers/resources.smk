@@ -28,6 +28,7 @@ def synthesis_needs(split):
 SMALL_NEEDS = needs(lambda wc: allowances.Needs())
 READING_NEEDS = needs(lambda wc: allowances.reading())
 FEATURE_NEEDS = needs(lambda wc: allowances.features(hours(wc, wc.split)))
+EMBEDDING_NEEDS = needs(lambda wc: allowances.embeddings(hours(wc, wc.split)))
 TRAINING_NEEDS = needs(
     lambda wc: allowances.training(
         training_settings(wc), {split: hours(wc, split) for split in TRAINING_SPLITS}

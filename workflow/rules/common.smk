@@ -15,6 +15,8 @@ ABOUT = "results/corpora/{corpus}/about.json"
 CLIPS = "results/corpora/{corpus}/{split}/clips.tsv"
 LABELS = "results/corpora/{corpus}/{split}/labels.tsv"
 FEATURES = "results/corpora/{corpus}/{split}/features/{resolution}.h5"
+ENCODER = "results/corpora/{corpus}/encoders/{encoder}.pt"
+EMBEDDINGS = "results/corpora/{corpus}/{split}/embeddings/{encoder}/{resolution}.h5"
 SOUND_INDEX = "results/corpora/{corpus}/sounds.tsv"
 MADE_SOUNDBANK = "results/corpora/{corpus}/soundbank"
 ISOLATED = "isolated"  # in place of a split: the sounds that training mixes afresh
@@ -30,30 +32,30 @@ DETECTOR = "results/{experiment}/systems/{system}/run{run}/detector.pt"
 
 @plain_errors()
 def content(root, files):
-    """As a param, reruns a job when users' files change, whatever their dates say."""
+    """Return a digest which, as a param, reruns a job when users' files change, whatever their dates say."""
     memo = STATE / f"{digest(str(root))}.json"
     return files_digest(root, files, memo)
 
 
 def one_of(names):
-    """A wildcard constraint. With no names it matches nothing."""
+    """Return a wildcard constraint that matches those names, or nothing if there are none."""
     return "|".join(map(re.escape, names)) or "(?!)"
 
 
 def corpora_of_kind(kind):
-    """As wildcard constraints."""
+    """Return the wildcard constraints of a rule that serves one kind of corpus."""
     return {"corpus": one_of(name for name, corpus in PLAN.corpora.items() if corpus.kind == kind)}
 
 
 def of_corpus(pattern, **fixed):
-    """As an input: a path of the experiment's corpus."""
+    """Return an input function that gives a path of the experiment's corpus."""
     return lambda wc: expand(
         pattern, **dict(wc.items()) | fixed, corpus=PLAN.experiments[wc.experiment].corpus
     )
 
 
 def of_members(filename):
-    """As an input: that file of each model of the system."""
+    """Return an input function that gives that file of each model of the system."""
     return lambda wc: [
         f"{MODEL}/{filename}".format(**dict(wc.items()), **member._asdict())
         for member in PLAN.members(wc.system)
@@ -65,7 +67,7 @@ def training_settings(wc):
 
 
 def of_training(pattern):
-    """As an input: that file of each training split, and of the isolated sounds if they are mixed."""
+    """Return an input function that gives that file of each split that training reads."""
 
     def paths(wc):
         splits = [*TRAINING_SPLITS, *[ISOLATED] * bool(training_settings(wc).recipe.batch.mixed)]
@@ -103,6 +105,7 @@ wildcard_constraints:
     corpus=one_of(PLAN.corpora),
     experiment=one_of(PLAN.experiments),
     resolution=one_of(PLAN.resolutions),
+    encoder=one_of(PLAN.encoders),
     model=one_of(PLAN.model_names),
     system=one_of(PLAN.system_names),
     split=one_of(SPLITS),

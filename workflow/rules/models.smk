@@ -1,5 +1,9 @@
 # Features, training and frame scores, for each resolution.
 
+
+include: "../helpers/encoders.smk"
+
+
 ANY_CLIPS = {"split": one_of([*SPLITS, ISOLATED])}
 TRAINED = {"model": one_of(name for name in PLAN.model_names if not PLAN.model(name).file)}
 IMPORTED = {"model": one_of(name for name in PLAN.model_names if PLAN.model(name).file)}
@@ -24,6 +28,39 @@ rule features:
         RUN
 
 
+# A cluster's workers may have no way to Hugging Face.
+rule fetch_encoder:
+    input:
+        UNRECORDED,
+    output:
+        stored=ENCODER,
+    log:
+        f"{CORPUS}/logs/fetch_encoder_{{encoder}}.log",
+    localrule: True
+    params:
+        **step("models.fetch_encoder", source=Untracked(encoder_source)),
+        content=encoder_content,
+    shell:
+        RUN
+
+
+rule embeddings:
+    input:
+        UNRECORDED,
+        clips=CLIPS,
+        stored=ENCODER,
+    output:
+        cache=EMBEDDINGS,
+    log:
+        f"{CORPUS}/logs/embeddings_{{split}}_{{encoder}}_{{resolution}}.log",
+    resources:
+        **EMBEDDING_NEEDS,
+    params:
+        **step("models.embeddings", settings=lambda wc: PLAN.front_end(wc.corpus, wc.resolution)),
+    shell:
+        f"{ON_A_GPU} {RUN}"
+
+
 rule train:
     input:
         UNRECORDED,
@@ -31,6 +68,7 @@ rule train:
         clips=of_training(CLIPS),
         labels=of_training(LABELS),
         features=of_training(FEATURES),
+        embeddings=embeddings_of_model(split=TRAINING_SPLITS),
     output:
         model=f"{MODEL}/model.pt",
         history=f"{MODEL}/history.tsv",
@@ -82,6 +120,7 @@ rule predict:
         model=f"{MODEL}/model.pt",
         clips=of_corpus(CLIPS),
         features=features_of_model,
+        embeddings=embeddings_of_model(),
     output:
         scores=f"{MODEL}/{{split}}.scores.h5",
     log:
@@ -94,11 +133,12 @@ rule predict:
         f"{ON_A_GPU} {RUN}"
 
 
-# Any system as one file, for `mrsed detect` and `mrsed export`.
+# Packs any system into one file, for `mrsed detect` and `mrsed export`.
 rule export_detector:
     input:
         UNRECORDED,
         models=of_members("model.pt"),
+        encoders=encoders_of_system,
         decoder=DECODER,
         about=of_corpus(ABOUT),
     output:

@@ -21,13 +21,20 @@ from mrsed.detector.scoring import Group, Recording, score_groups
 from mrsed.errors import InputError
 from mrsed.model import storage
 from mrsed.model.device import Device, named_device
+from mrsed.model.encoders.encoder import Encoder
+from mrsed.model.encoders.loading import rebuild_encoder
 from mrsed.model.network import Network
 
 Audio: TypeAlias = str | PathLike[str] | npt.ArrayLike
 Threshold: TypeAlias = float | Mapping[str, float]
 
 
-def _require_fit(networks: Sequence[Network], decoder: Decoder, fusion: Fusion) -> None:
+def _require_fit(
+    networks: Sequence[Network], decoder: Decoder, fusion: Fusion, encoders: Mapping[str, Encoder]
+) -> None:
+    needed = {(each.encoder, each.width) for network in networks if (each := network.settings.embedded)}
+    if needed != {(name, encoder.width) for name, encoder in encoders.items()}:
+        raise ValueError("a detector needs the encoders that its networks were trained with, and no other")
     if len({(each.classes, each.front_end.sample_rate) for each in networks}) != 1:
         raise ValueError("a detector needs networks with the same classes and sample rate")
     if set(decoder.rules) != set(networks[0].classes):
@@ -47,11 +54,13 @@ class Detector:
         provenance: dict[str, Any] | None = None,
         device: Device | str | None = None,
         fusion: Fusion | None = None,
+        encoders: Mapping[str, Encoder] | None = None,
     ) -> None:
         self.fusion = fusion or Fusion()
-        _require_fit(networks, decoder, self.fusion)
+        _require_fit(networks, decoder, self.fusion, encoders or {})
         self.device = device if isinstance(device, Device) else named_device(device or "auto")
         self.networks = [network.to(self.device.name).eval() for network in networks]
+        self.encoders = {name: each.to(self.device.name) for name, each in (encoders or {}).items()}
         self.decoder, self.provenance = decoder, provenance or {}
         self.classes = networks[0].classes
         self.sample_rate = networks[0].front_end.sample_rate
@@ -85,17 +94,21 @@ class Detector:
                     )
             decoder, provenance = Decoder.model_validate(content["decoder"]), dict(content["provenance"])
             fusion = Fusion.model_validate(content.get("fusion", {}))  # format 1 has only the paper's
-            _require_fit(members, decoder, fusion)
+            encoders = {
+                name: rebuild_encoder(each, Path(path)) for name, each in content.get("encoders", {}).items()
+            }
+            _require_fit(members, decoder, fusion, encoders)
         except InputError:
             raise
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise InputError(f"{path}: is damaged: its parts do not make a detector") from error
-        return cls(members, decoder, provenance, device, fusion)
+        return cls(members, decoder, provenance, device, fusion, encoders)
 
     def save(self, path: str | PathLike[str]) -> None:
         content = {
             "classes": list(self.classes),
             "members": [storage.describe(network) for network in self.networks],
+            "encoders": {name: encoder.describe() for name, encoder in self.encoders.items()},
             "fusion": self.fusion.model_dump(mode="json"),
             "decoder": self.decoder.model_dump(mode="json"),
             "provenance": self.provenance,
@@ -145,7 +158,7 @@ class Detector:
 
     def score(self, recordings: Iterable[Recording]) -> Iterator[Group]:
         """For many recordings, which then share batches. `events` decodes a group's scores."""
-        return score_groups(self.networks, self.fusion, recordings, self.device)
+        return score_groups(self.networks, self.encoders, self.fusion, recordings, self.device)
 
     def events(self, parts: Iterable[Scores]) -> Events:
         """From the scores of the same recordings, some classes at a time; by recording, onset and class."""

@@ -17,11 +17,9 @@ from mrsed.core.events import TIME_DECIMALS, Events
 from mrsed.core.scores import Scores, frame_counts
 from mrsed.decoding.fusion import fuse
 from mrsed.detector.detector import Detector
-from mrsed.detector.scoring import checked
-from mrsed.features.mel import MelSpectrogram
+from mrsed.detector.window_scorer import WindowScorer, window_scorers
 from mrsed.features.windows import Window, WindowCutter, join_windows
-from mrsed.model.device import Device
-from mrsed.model.inference import batch_windows, score_windows
+from mrsed.model.inference import batch_windows
 from mrsed.model.network import Network
 
 _CONTEXT_SECONDS = 60  # of scores before an event, which covers the widest filter that a decoder may have
@@ -32,24 +30,18 @@ _END_SHARE = 0.2  # of a window: an event that ends this near the last score may
 class _Member:
     """One network's scores of the latest windows."""
 
-    def __init__(self, network: Network, device: Device) -> None:
-        self._network, self._device = network, device
-        self.cutter, self._mel = WindowCutter(network.front_end), MelSpectrogram(network.front_end)
+    def __init__(self, network: Network) -> None:
+        self._network = network
         self._starts: list[int] = []  # in the network's frames
         self._scores: list[npt.NDArray[np.float32]] = []
         self.settled = self.scored = 0.0  # the times up to which its scores are final, and reach at all
 
-    def add(self, windows: list[Window]) -> None:
+    def add(self, windows: list[Window], scores: npt.NDArray[np.float32]) -> None:
         network, front_end = self._network, self._network.front_end
-        size = batch_windows(front_end, self._device)
-        for first in range(0, len(windows), size):
-            levels = np.stack([self._mel(each.samples) for each in windows[first : first + size]])
-            with self._device.arithmetic():
-                self._scores.extend(checked(score_windows(network, levels, self._device)))
-        if windows:
-            self._starts += [each.start // network.settings.frames_per_score for each in windows]
-            self.scored = self._starts[-1] * network.frame_seconds + front_end.clip_seconds
-            self.settled = self.scored - front_end.clip_seconds * max(front_end.window_overlap, _END_SHARE)
+        self._scores.extend(scores)
+        self._starts += [each.start // network.settings.frames_per_score for each in windows]
+        self.scored = self._starts[-1] * network.frame_seconds + front_end.clip_seconds
+        self.settled = self.scored - front_end.clip_seconds * max(front_end.window_overlap, _END_SHARE)
 
     def forget(self, seconds: float) -> None:
         """Drop the windows that end well before that time."""
@@ -69,7 +61,9 @@ class _Member:
 class Listener:
     def __init__(self, detector: Detector, name: str) -> None:
         self._detector, self._name = detector, name
-        self._members = [_Member(network, detector.device) for network in detector.networks]
+        self._members = {network: _Member(network) for network in detector.networks}
+        scorers = window_scorers(detector.networks, detector.encoders, detector.device)
+        self._cutters = {scorer: WindowCutter(scorer.front_end) for scorer in scorers}
         self._start = 0.0  # of the scores that are still decoded
         # It moves by whole frames and whole milliseconds, so that times are rounded as a file's are.
         milliseconds = Fraction(1000 * detector.frame_seconds).limit_denominator(1000)
@@ -78,13 +72,21 @@ class Listener:
 
     @property
     def seconds(self) -> float:
-        return self._members[0].cutter.sample_count / self._detector.sample_rate
+        return next(iter(self._cutters.values())).sample_count / self._detector.sample_rate
+
+    def _score(self, scorer: WindowScorer, windows: list[Window]) -> None:
+        size = batch_windows(scorer.front_end, scorer.device)
+        for batch in (windows[first : first + size] for first in range(0, len(windows), size)):
+            with scorer.device.arithmetic():
+                scores = scorer([window.samples for window in batch])
+            for network, each in zip(scorer.networks, scores, strict=True):
+                self._members[network].add(batch, each)
 
     def _decoded(self, end: float) -> Events:
         detector, start, frame_seconds = self._detector, self._start, self._detector.frame_seconds
         times = start + (np.arange(int(frame_counts(end - start, frame_seconds))) + 0.5) * frame_seconds
         about = frame_seconds, detector.classes, [self._name], np.array([end - start])
-        members = [Scores(member.at(times, end), *about) for member in self._members]
+        members = [Scores(member.at(times, end), *about) for member in self._members.values()]
         events = detector.events([fuse(members, detector.fusion)])
         return events.assign(**(events[["onset", "offset"]] + start).round(TIME_DECIMALS))
 
@@ -105,18 +107,18 @@ class Listener:
         """Decoding is not to be trusted near the start of what is kept, so no event is taken from there."""
         self._given = {name: max(each, needed - _CONTEXT_SECONDS / 2) for name, each in self._given.items()}
         self._start = max(self._start, (needed - _CONTEXT_SECONDS) // self._step * self._step)
-        for member in self._members:
+        for member in self._members.values():
             member.forget(self._start)
 
     def events(self, blocks: Iterable[Samples]) -> Iterator[Events]:
         """Yield the events that each block completes, if any. The blocks are at the detector's rate."""
-        members, reached = self._members, 0.0
+        members, reached = self._members.values(), 0.0
         for block in blocks:
-            for member in members:
-                member.add(member.cutter.push(block))
+            for scorer, cutter in self._cutters.items():
+                self._score(scorer, cutter.push(block))
             if (settled := min(each.settled for each in members)) > reached:
                 yield self._new_events(reached := settled, min(each.scored for each in members))
         if self.seconds:
-            for member in members:
-                member.add(member.cutter.finish())
+            for scorer, cutter in self._cutters.items():
+                self._score(scorer, cutter.finish())
             yield self._new_events(math.inf, self.seconds)

@@ -4,7 +4,7 @@ Short recordings are taken in groups, which share batches and are fused and deco
 """
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import chain
 from tempfile import SpooledTemporaryFile
@@ -19,12 +19,13 @@ from mrsed.core.scores import Scores, frame_counts
 from mrsed.decoding.fusion import fuse
 from mrsed.decoding.settings import Fusion
 from mrsed.detector.store import WindowScores
+from mrsed.detector.window_scorer import WindowScorer, window_scorers
 from mrsed.detector.workers import Workers
 from mrsed.errors import InputError
-from mrsed.features.mel import MelSpectrogram
 from mrsed.features.windows import Window, WindowCutter, join_windows
 from mrsed.model.device import Device
-from mrsed.model.inference import batch_windows, score_windows
+from mrsed.model.encoders.encoder import Encoder
+from mrsed.model.inference import batch_windows
 from mrsed.model.network import Network
 
 # A group ends with the recording that takes it to this many. All but one core are idle between groups.
@@ -38,33 +39,16 @@ class Recording(NamedTuple):
     blocks: Iterable[Samples]  # at the networks' sample rate
 
 
-class _Means(NamedTuple):
-    """What a group scores with, and where it keeps the scores."""
-
-    device: Device
-    workers: Workers
-    file: IO[bytes]
-
-
-def checked(scores: npt.NDArray[np.float32]) -> npt.NDArray[np.float32]:
-    if np.isnan(scores).any():  # which no threshold would take for an event
-        raise InputError("the detector gives scores that are not numbers, so it is damaged")
-    return scores
-
-
 class _Resolution:
-    """The networks that share a front end, and so its spectrograms."""
+    """Gathers the windows of one front end into batches, and keeps each network's scores of them."""
 
-    def __init__(self, networks: Sequence[Network], means: _Means) -> None:
-        self.front_end = networks[0].front_end
-        self.stores = {network: WindowScores(means.file) for network in networks}
+    def __init__(self, scorer: WindowScorer, workers: Workers, file: IO[bytes]) -> None:
+        self.front_end, self._scorer, self._workers = scorer.front_end, scorer, workers
+        self.stores = {network: WindowScores(file) for network in scorer.networks}
         self.starts: list[int] = []  # of each window, in hops
-        self._mel, self._means = MelSpectrogram(self.front_end), means
         self._batch: list[Samples] = []
         # The workers share one batch's memory; on a CPU, smaller batches are as quick.
-        self._batch_size = math.ceil(
-            batch_windows(self.front_end, means.device) / max(2, means.workers.count)
-        )
+        self._batch_size = math.ceil(batch_windows(self.front_end, scorer.device) / max(2, workers.count))
 
     def add(self, windows: list[Window]) -> None:
         for window in windows:
@@ -75,28 +59,28 @@ class _Resolution:
 
     def flush(self) -> None:
         if self._batch:
-            self._means.workers.submit(partial(self._score, self._batch), self._keep)
+            self._workers.submit(partial(self._scorer, self._batch), self._keep)
             self._batch = []
-
-    def _score(self, batch: list[Samples]) -> list[npt.NDArray[np.float32]]:
-        levels = np.stack([self._mel(samples) for samples in batch])
-        return [score_windows(each, levels, self._means.device) for each in self.stores]
 
     def _keep(self, scores: list[npt.NDArray[np.float32]]) -> None:
         for store, each in zip(self.stores.values(), scores, strict=True):
-            store.append(checked(each))
+            store.append(each)
 
 
 class Group:
     """Consecutive recordings and their scores."""
 
-    def __init__(self, networks: Sequence[Network], fusion: Fusion, means: _Means) -> None:
+    def __init__(
+        self,
+        networks: Sequence[Network],
+        scorers: Sequence[WindowScorer],
+        fusion: Fusion,
+        workers: Workers,
+        file: IO[bytes],
+    ) -> None:
         self.durations: dict[str, float] = {}
-        self._networks, self._fusion, self._workers = networks, fusion, means.workers
-        self._resolutions = {
-            front_end: _Resolution([each for each in networks if each.front_end == front_end], means)
-            for front_end in dict.fromkeys(network.front_end for network in networks)
-        }
+        self._networks, self._fusion, self._workers = networks, fusion, workers
+        self._resolutions = {each.front_end: _Resolution(each, workers, file) for each in scorers}
         self._rows: dict[_Resolution, list[slice]] = {each: [] for each in self._resolutions.values()}
 
     def add(self, recording: Recording) -> None:
@@ -129,7 +113,7 @@ class Group:
         return Scores(np.concatenate(joined), frame_seconds, names, list(self.durations), durations)
 
     def scores(self) -> Iterator[Scores]:
-        """The fused scores of whole recordings, a few classes at a time."""
+        """Yield the fused scores of whole recordings, a few classes at a time."""
         for resolution in self._rows:
             resolution.flush()
         self._workers.wait()
@@ -145,6 +129,7 @@ class Group:
 
 def score_groups(
     networks: Sequence[Network],
+    encoders: Mapping[str, Encoder],
     fusion: Fusion,
     recordings: Iterable[Recording],
     device: Device,
@@ -152,10 +137,10 @@ def score_groups(
     """A group's scores last until the next group is asked for."""
     if device.is_cuda and not torch.cuda.is_initialized():
         raise InputError('a GPU cannot be used after a fork; start processes with "spawn", or use the CPU')
-    remaining = iter(recordings)
+    remaining, scorers = iter(recordings), window_scorers(networks, encoders, device)
     for first in remaining:
         with SpooledTemporaryFile(_SPOOL_BYTES) as file, Workers() as workers, device.arithmetic():
-            group = Group(networks, fusion, _Means(device, workers, file))
+            group = Group(networks, scorers, fusion, workers, file)
             for recording in chain([first], remaining):
                 group.add(recording)
                 if group.is_full:

@@ -7,12 +7,13 @@ starts          the hop of its recording at which each row starts
 filenames, durations
 
 The attribute `index_digest` covers all but the levels. Format 1 had `first_frames`, in units of four hops,
-in place of `starts`.
+in place of `starts`. A cache of an encoder's embeddings has the same layout, with float16 as its `levels`.
 """
 
 import zlib
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import h5py
 import numpy as np
@@ -22,7 +23,6 @@ from mrsed.core.digests import digest
 from mrsed.core.files import atomic
 from mrsed.core.manifest import Clips
 from mrsed.errors import InputError
-from mrsed.features.levels import Levels
 from mrsed.features.settings import FrontEnd
 from mrsed.features.windows import window_starts
 
@@ -35,8 +35,15 @@ def _index_digest(file: h5py.File) -> str:
     return digest([file.attrs["front_end"], list(file["filenames"].asstr()[:]), numbers])
 
 
-def write_cache(path: Path, front_end: FrontEnd, clips: Clips, rows: Iterable[Levels]) -> None:
-    """`rows` are the windows of each clip in turn."""
+def write_cache(
+    path: Path,
+    front_end: FrontEnd,
+    clips: Clips,
+    rows: Iterable[npt.NDArray[Any]],
+    row_shape: tuple[int, int] | None = None,
+    dtype: npt.DTypeLike = np.int16,
+) -> None:
+    """`rows` are the windows of each clip in turn. By default, they are spectrograms."""
     starts = [
         window_starts(round(seconds * front_end.sample_rate), front_end) for seconds in clips["duration"]
     ]
@@ -47,8 +54,8 @@ def write_cache(path: Path, front_end: FrontEnd, clips: Clips, rows: Iterable[Le
         file["durations"] = clips["duration"].to_numpy(float)
         file["recordings"] = recordings
         file["starts"] = np.array([start for each in starts for start in each], np.int64)
-        shape = (len(recordings), front_end.clip_frames, front_end.mel_bands)
-        levels = file.create_dataset("levels", shape, np.int16)
+        row_shape = row_shape or (front_end.clip_frames, front_end.mel_bands)
+        levels = file.create_dataset("levels", (len(recordings), *row_shape), dtype)
         checksums = np.empty(len(recordings), np.uint32)
         for index, row in zip(range(len(recordings)), rows, strict=True):
             levels[index] = row
@@ -60,8 +67,9 @@ def write_cache(path: Path, front_end: FrontEnd, clips: Clips, rows: Iterable[Le
 class FeatureCache:
     """Reads rows on demand, so a cache of any size takes little memory."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, embeddings: Path | None = None) -> None:
+        """`embeddings` is a second cache of the same windows, for a network that has an encoder."""
+        self.path, self.embeddings = path, FeatureCache(embeddings) if embeddings else None
         try:
             file = h5py.File(path, locking=False)
             if file.attrs["format_version"] > FORMAT_VERSION:
@@ -88,15 +96,20 @@ class FeatureCache:
         return len(self.recordings)
 
     def content_digest(self) -> str:
-        return digest([self.filenames, self.durations.tolist(), self._checksums.tolist()])
+        embedded = [self.embeddings.content_digest()] if self.embeddings is not None else []
+        return digest([self.filenames, self.durations.tolist(), self._checksums.tolist(), *embedded])
 
     def rows_of(self, recording: int) -> range:
         return range(*np.searchsorted(self.recordings, [recording, recording + 1]))
 
-    def read(self, rows: npt.ArrayLike) -> Levels:
-        """(rows, frames, bands)"""
+    def inputs(self, rows: npt.ArrayLike) -> list[npt.NDArray[Any]]:
+        """Return what a network takes for those rows: the levels, and then any embeddings."""
+        return [cache.read(rows) for cache in (self, self.embeddings) if cache is not None]
+
+    def read(self, rows: npt.ArrayLike) -> npt.NDArray[Any]:
+        """Return (rows, frames, bands)."""
         wanted = np.asarray(rows).tolist()
-        levels = np.empty((len(wanted), *self.shape[1:]), np.int16)
+        levels = np.empty((len(wanted), *self.shape[1:]), self._levels.dtype)
         for place, row in enumerate(wanted):
             levels[place] = self._levels[row]
             if zlib.crc32(levels[place].data) != self._checksums[row]:

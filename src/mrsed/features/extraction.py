@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from mrsed.core.audio import stream_audio
+from mrsed.core.audio import Samples, stream_audio
 from mrsed.core.manifest import Clips
 from mrsed.core.progress import progress
 from mrsed.errors import InputError
@@ -30,12 +30,11 @@ def _windows(path: Path, duration: float, front_end: FrontEnd) -> Iterator[Windo
     yield from cutter.finish()
 
 
+def windows_of(clips: Clips, front_end: FrontEnd) -> Iterator[Samples]:
+    """Yield the audio of each row of a cache."""
+    for path, duration in progress(list(zip(clips["path"], clips["duration"], strict=True)), "recordings"):
+        yield from (window.samples for window in _windows(Path(path), duration, front_end))
+
+
 def extract_features(clips: Clips, front_end: FrontEnd, cache: Path) -> None:
-    mel = MelSpectrogram(front_end)
-    recordings = list(zip(clips["path"], clips["duration"], strict=True))
-    rows = (
-        mel(window.samples)
-        for path, duration in progress(recordings, "recordings")
-        for window in _windows(Path(path), duration, front_end)
-    )
-    write_cache(cache, front_end, clips, rows)
+    write_cache(cache, front_end, clips, map(MelSpectrogram(front_end), windows_of(clips, front_end)))

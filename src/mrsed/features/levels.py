@@ -7,6 +7,7 @@ import numpy as np
 import numpy.typing as npt
 
 Levels: TypeAlias = npt.NDArray[np.int16]  # (..., frames, bands)
+Embeddings: TypeAlias = npt.NDArray[np.float16]  # (..., frames, width), from a pretrained encoder
 
 # Eight times finer than float16 at -100 dB, in the same two bytes.
 LEVELS_PER_DB = 128

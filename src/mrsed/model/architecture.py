@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, SerializeAsAny, ValidationInfo
 
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 class Architecture(Settings):
     """A subclass is a kind of network, and its fields are the keys under a recipe's `architecture`."""
+
+    takes_embeddings: ClassVar[bool] = False  # as a second argument of `forward`, if there is an encoder
 
     # Subtracts each clip's mean level, so that a recording's gain makes no difference.
     normalise_level: bool = False

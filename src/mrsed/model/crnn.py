@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from mrsed.model.block import Block
+from mrsed.model.embedding_layer import EmbeddingLayer
 from mrsed.model.network import Network, Outputs
 from mrsed.model.networks.crnn import CrnnArchitecture
 from mrsed.model.settings import NetworkSettings
@@ -26,34 +27,45 @@ class CRNN(Network):
         self.blocks = nn.Sequential(
             *(Block(*sizes, architecture) for sizes in zip((1, *filters[:-1]), filters, pools, strict=True))
         )
+        width = filters[-1] * (2 if settings.embedded else 1)
         self.gru = nn.GRU(
-            filters[-1], architecture.gru_units, architecture.gru_layers, batch_first=True, bidirectional=True
+            width, architecture.gru_units, architecture.gru_layers, batch_first=True, bidirectional=True
         )
         self.dropout = nn.Dropout(architecture.dropout)
         self.frame_layer = nn.Linear(2 * architecture.gru_units, len(classes))
         self.attention_layer = nn.Linear(2 * architecture.gru_units, len(classes))
         self.apply(lambda module: _initialise(module, architecture.linear_deviation))
+        if settings.embedded:
+            self.embedding_layer = EmbeddingLayer(settings.embedded.width, filters[-1])
         self.blocks.to(memory_format=torch.channels_last)
         self._widths = (*filters, architecture.gru_units)
 
     def hidden_matrices(self) -> list[nn.Parameter]:
         return [each for each in (*self.blocks[1:].parameters(), *self.gru.parameters()) if each.dim() > 1]
 
-    def _hidden(self, standardised: Tensor) -> Tensor:
+    def _beside(self, convolved: Tensor, embeddings: Tensor | None) -> Tensor:
+        if embeddings is None:
+            return convolved
+        embedded = self.embedding_layer(self.standardised_embeddings(embeddings), convolved.shape[1])
+        return torch.cat([convolved, embedded], dim=2)
+
+    def _hidden(self, standardised: Tensor, embeddings: Tensor | None) -> Tensor:
         full_precision = torch.autocast(standardised.device.type, enabled=False)
         if suits_kernels(standardised, self._widths) and not standardised.requires_grad:
             from mrsed.model.kernels.blocks import run_blocks
             from mrsed.model.kernels.recurrence import run_gru
 
             with full_precision:
-                return run_gru(self.gru, run_blocks(self.blocks, standardised)[:, :, 0])
+                return run_gru(
+                    self.gru, self._beside(run_blocks(self.blocks, standardised)[:, :, 0], embeddings)
+                )
         # With the channel added last, the convolutions stay in the faster channels-last layout.
         convolved = self.blocks(standardised[..., None].permute(0, 3, 1, 2))
         with full_precision:
-            return self.gru(convolved[..., 0].transpose(1, 2).float())[0]
+            return self.gru(self._beside(convolved[..., 0].transpose(1, 2).float(), embeddings))[0]
 
-    def forward(self, decibels: Tensor) -> Outputs:
-        hidden = self.dropout(self._hidden(self.standardised(decibels)))
+    def forward(self, decibels: Tensor, embeddings: Tensor | None = None) -> Outputs:
+        hidden = self.dropout(self._hidden(self.standardised(decibels), embeddings))
         with torch.autocast(decibels.device.type, enabled=False):
             frame_logits = self.frame_layer(hidden)
             attention = self.attention_layer(hidden).softmax(dim=2).clamp(1e-7, 1)

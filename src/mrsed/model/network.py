@@ -30,11 +30,24 @@ def sounding_frames(decibels: Tensor) -> Tensor:
     return (decibels.amax(dim=2, keepdim=True) > SILENCE_DB + 1e-3).to(decibels.dtype)
 
 
+def _moments(batches: Iterable[Tensor]) -> tuple[Tensor, Tensor]:
+    """Return the mean and variance of each feature, over batches of (clips, frames, features)."""
+    sums, count = torch.zeros((), dtype=torch.float64), 0
+    for batch in batches:
+        frames = batch.flatten(0, 1).double()
+        sums = sums + torch.stack([frames.sum(dim=0), frames.square().sum(dim=0)])
+        count += len(frames)
+    mean, mean_square = sums / count
+    return mean, mean_square - mean.square()
+
+
 class Network(nn.Module, ABC):
     """Takes mel spectrograms in decibels as (clips, frames, bands). A subclass adds layers and `forward`."""
 
     band_mean: Tensor
     band_deviation: Tensor
+    embedding_mean: Tensor
+    embedding_deviation: Tensor
 
     def __init__(self, settings: NetworkSettings, classes: Sequence[str]) -> None:
         super().__init__()
@@ -43,16 +56,19 @@ class Network(nn.Module, ABC):
         self._heard_bands = settings.front_end.bands_within(settings.architecture.bandwidth)
         self.register_buffer("band_mean", torch.zeros(self._heard_bands))
         self.register_buffer("band_deviation", torch.ones(self._heard_bands))
+        if settings.embedded:
+            self.register_buffer("embedding_mean", torch.zeros(settings.embedded.width))
+            self.register_buffer("embedding_deviation", torch.ones(settings.embedded.width))
 
     @abstractmethod
     def forward(self, decibels: Tensor) -> Outputs:
         """Gives a score frame for every whole `settings.frames_per_score` frames."""
 
-    def score(self, decibels: Tensor) -> Tensor:
+    def score(self, decibels: Tensor, *embeddings: Tensor) -> Tensor:
         """Frame scores for detection: 0 in digital silence, whatever the network makes of it."""
         sounding = sounding_frames(decibels).transpose(1, 2)
         sounding = nn.functional.max_pool1d(sounding, self.settings.frames_per_score)
-        return self(decibels).frame_scores * sounding.transpose(1, 2)
+        return self(decibels, *embeddings).frame_scores * sounding.transpose(1, 2)
 
     def within_range(self, decibels: Tensor) -> Tensor:
         """The input before each band is standardised."""
@@ -72,16 +88,23 @@ class Network(nn.Module, ABC):
 
     def fit_scaling(self, batches: Iterable[Tensor], *twins: Self) -> None:
         """Measures the mean and deviation that standardise each band, here and in the `twins`."""
-        sums, count = self.band_mean.new_zeros(2, self._heard_bands, dtype=torch.float64), 0
-        for decibels in batches:
-            heard = self.within_range(decibels).flatten(0, 1).double()
-            sums += torch.stack([heard.sum(dim=0), heard.square().sum(dim=0)])
-            count += len(heard)
-        mean, mean_square = sums / count
+        mean, variance = _moments(map(self.within_range, batches))
         for network in (self, *twins):
             network.band_mean.copy_(mean)
             # A band above the recordings' bandwidth may never vary.
-            network.band_deviation.copy_((mean_square - mean.square()).clamp(min=1e-2).sqrt())
+            network.band_deviation.copy_(variance.clamp(min=1e-2).sqrt())
+
+    def standardised_embeddings(self, embeddings: Tensor) -> Tensor:
+        """Prepare (clips, frames, width) for a layer. The encoder's frames divide each clip evenly."""
+        return (embeddings.float() - self.embedding_mean) / self.embedding_deviation
+
+    def fit_embedding_scaling(self, batches: Iterable[Tensor], *twins: Self) -> None:
+        mean, variance = _moments(batches)
+        deviation = variance.clamp(min=1e-12).sqrt()
+        for network in (self, *twins):
+            network.embedding_mean.copy_(mean)
+            # A dimension that hardly varied in training must not be blown up when it does vary.
+            network.embedding_deviation.copy_((deviation + deviation.mean()) / 2)
 
     def hidden_matrices(self) -> list[nn.Parameter]:
         """The weights between hidden layers, which Muon moves. By default, all but the first and the last."""

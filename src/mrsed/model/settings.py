@@ -3,11 +3,18 @@
 import math
 from typing import Annotated, Self
 
-from pydantic import PositiveInt, model_validator
+from pydantic import Field, PositiveInt, model_validator
 
 from mrsed.core.settings import Settings
 from mrsed.features.settings import PAPER_TIME_POOLING, FrontEnd
 from mrsed.model.architecture import AnyArchitecture, Kind, of_the_kind_in
+
+
+class Embedded(Settings):
+    """The pretrained encoder whose embeddings a network takes beside the spectrogram."""
+
+    encoder: str  # the name under which a detector holds it
+    width: Annotated[int, Field(ge=1, le=1 << 16)]
 
 
 class NetworkSettings(Settings):
@@ -18,11 +25,14 @@ class NetworkSettings(Settings):
     front_end: FrontEnd
     time_pooling: tuple[PositiveInt, ...] = PAPER_TIME_POOLING
     mel_pooling: tuple[PositiveInt, ...] = ()
+    embedded: Embedded | None = None  # set when training starts, because only the encoder knows its width
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:
         if self.front_end.window_step % self.frames_per_score:
             raise ValueError("windows must start on score frames: window_step does not suit time_pooling")
+        if self.embedded and not self.architecture.takes_embeddings:
+            raise ValueError(f"the network {self.kind} cannot use an encoder")
         self.architecture.check(self)
         return self
 

@@ -14,7 +14,7 @@ from mrsed.core.events import Labels
 from mrsed.corpora.settings import TRAINING_SPLITS, Split
 from mrsed.errors import InputError
 from mrsed.features.cache import FeatureCache
-from mrsed.features.levels import Levels
+from mrsed.features.levels import Embeddings, Levels
 from mrsed.model.device import Device
 from mrsed.training.around import EventPlaces
 from mrsed.training.mixing import Mixer
@@ -23,7 +23,7 @@ from mrsed.training.resident import ResidentCache
 from mrsed.training.tags import ClipScorer, Rows, Tags
 from mrsed.training.targets import Spans, Targets, frame_targets, parted, spans_of
 
-_MIXED_TO_SCALE = 128
+_MIXED_TO_SCALE, _ROWS_AT_ONCE = 128, 16
 _TRAINED_FOR_EACH_SEARCHED = 3  # windows, so that searching long recordings takes about a tenth of the time
 
 
@@ -33,6 +33,7 @@ class Batch(NamedTuple):
     levels: Levels | Tensor  # weak clips first, then unlabelled, then strong, then mixed
     tags: Targets  # (weak clips, classes)
     frame_labels: Targets  # (strong and mixed clips, score frames, classes)
+    embeddings: Embeddings | Tensor | None = None  # of the same clips as the levels, if there is an encoder
 
 
 class TrainingData:
@@ -114,20 +115,29 @@ class TrainingData:
     def hold_on(self, device: Device) -> bool:
         """Move the features there if they fit. The batches are the same either way."""
         used: set[Split] = {*self._sizes, "strong"}
-        size = sum(math.prod(self.caches[split].shape) for split in used) * torch.int16.itemsize
+        caches = (each for split in used for each in (self.caches[split], self.caches[split].embeddings))
+        size = sum(math.prod(each.shape) for each in caches if each is not None) * torch.int16.itemsize
         if fits := device.has_room_for(size):
             self.caches |= {split: ResidentCache(self.caches[split], device) for split in used}
         return fits
 
-    def all_levels(self, rows_at_once: int = 16) -> Iterator[Levels]:
-        """Every row that is trained on, and a sample of the mixed clips."""
+    def _all_rows(self) -> Iterator[tuple[FeatureCache, Rows]]:
+        for split in self._sizes:
+            for start in range(0, len(self._rows[split]), _ROWS_AT_ONCE):
+                yield self.caches[split], self._rows[split][start : start + _ROWS_AT_ONCE]
+
+    def all_levels(self) -> Iterator[Levels]:
+        """Yield a sample of the mixed clips, and every row that is trained on."""
         if self._mixer:
             random = np.random.default_rng(0)
-            for _ in range(_MIXED_TO_SCALE // rows_at_once):
-                yield self._mixer.clips(rows_at_once, self._clip_frames, random)[0]
-        for split in self._sizes:
-            for start in range(0, len(self._rows[split]), rows_at_once):
-                yield self.caches[split].read(self._rows[split][start : start + rows_at_once])
+            for _ in range(_MIXED_TO_SCALE // _ROWS_AT_ONCE):
+                yield self._mixer.clips(_ROWS_AT_ONCE, self._clip_frames, random)[0]
+        yield from (cache.read(rows) for cache, rows in self._all_rows())
+
+    def all_embeddings(self) -> Iterator[Embeddings]:
+        return (
+            cache.embeddings.read(rows) for cache, rows in self._all_rows() if cache.embeddings is not None
+        )
 
     def _encoded(self, clips: Sequence[Spans], frames: int) -> Targets:
         targets = np.empty((len(clips), frames, len(self.classes)), np.float32)
@@ -165,7 +175,16 @@ class TrainingData:
         ]
         scores = np.array(starts[len(starts) - len(batch.frame_labels) :], int)[:, None] + np.arange(length)
         labels = np.take_along_axis(batch.frame_labels, scores[..., None], axis=1)
-        return Batch(torch.stack(levels), batch.tags, labels)
+        cropped = Batch(torch.stack(levels), batch.tags, labels)
+        if batch.embeddings is None:
+            return cropped
+        # An encoder's frames are longer than the network's, so the crop takes the nearest ones.
+        frames_a_score = batch.embeddings.shape[1] / self._clip_scores
+        count = max(1, round(length * frames_a_score))
+        centres = np.array(starts)[:, None] + (np.arange(count) + 0.5) * length / count
+        nearest = torch.from_numpy((centres * frames_a_score).astype(int))
+        clips = torch.arange(len(starts))[:, None]
+        return cropped._replace(embeddings=torch.as_tensor(batch.embeddings)[clips, nearest])
 
     def _stored(self, rows: dict[Split, Rows], random: np.random.Generator) -> Batch:
         rows["weak"], tags = self.tags.taught(rows["weak"], random)
@@ -175,11 +194,9 @@ class TrainingData:
                 random.random(len(rows["strong"])) < self._recipe.around_events
             ).tolist():
                 rows["strong"][clip], must_hold[clip] = self._places.draw(random)
-        batch = Batch(
-            torch.cat([torch.as_tensor(self.caches[split].read(rows[split])) for split in self._sizes]),
-            tags,
-            self.frame_labels(rows["strong"]),
-        )
+        by_split = (map(torch.as_tensor, self.caches[split].inputs(rows[split])) for split in self._sizes)
+        levels, *embeddings = map(torch.cat, zip(*by_split, strict=True))
+        batch = Batch(levels, tags, self.frame_labels(rows["strong"]), *embeddings)
         return self._crop(batch, must_hold, random) if self._cropped_scores < self._clip_scores else batch
 
     def _with_mixed(self, stored: Batch | None, mixer: Mixer, random: np.random.Generator) -> Batch:

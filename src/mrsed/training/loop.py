@@ -96,7 +96,7 @@ def train(training: Training, data: TrainingData, checkpoint: Path, device: Devi
         log.info("The features are held in the GPU's memory")
     if not outcome.history:
         log.info("Training on %s: %d epochs of %d steps", device, epochs, data.steps_per_epoch)
-        learner.fit_scaling(data.all_levels())
+        learner.fit_scaling(data.all_levels(), data.all_embeddings())
     for epoch in range(len(outcome.history) + 1, epochs + 1):
         started = time.monotonic()
         row = _run_epoch(learner, data, training.seed, epoch - 1)

@@ -10,9 +10,9 @@ from torch import Tensor
 
 from mrsed.errors import InputError
 from mrsed.features.cache import FeatureCache
-from mrsed.features.levels import Levels
+from mrsed.features.levels import Embeddings, Levels
 from mrsed.model.device import Device
-from mrsed.model.inference import batch_windows
+from mrsed.model.inference import batch_windows, on_device
 from mrsed.model.network import build_network
 from mrsed.training.adam import Adam
 from mrsed.training.augmentation import add_noise, filter_augment, low_pass
@@ -46,16 +46,20 @@ class MeanTeacher:
         self.steps_done = 0
         self._graph: StepGraph | None = None
 
-    def fit_scaling(self, batches: Iterable[Levels]) -> None:
-        self.student.fit_scaling(map(self.device.decibels, batches), self.teacher)
+    def fit_scaling(self, levels: Iterable[Levels], embeddings: Iterable[Embeddings] = ()) -> None:
+        self.student.fit_scaling(map(self.device.decibels, levels), self.teacher)
+        if self.student.settings.embedded:
+            self.student.fit_embedding_scaling(map(self.device.tensor, embeddings), self.teacher)
 
     @torch.no_grad()
     def clip_scores(self, cache: FeatureCache, rows: Rows) -> Targets:
         """The student's, as (rows, classes)."""
         size, student = batch_windows(cache.front_end, self.device), self.student.eval()
-        batches = (self.device.decibels(cache.read(rows[at : at + size])) for at in range(0, len(rows), size))
+        batches = (
+            on_device(cache.inputs(rows[at : at + size]), self.device) for at in range(0, len(rows), size)
+        )
         with self.device.autocast():
-            return torch.cat([student(each).clip_scores for each in batches]).nan_to_num().cpu().numpy()
+            return torch.cat([student(*each).clip_scores for each in batches]).nan_to_num().cpu().numpy()
 
     def step(self, batch: Batch, epochs_done: float) -> Tensor:
         """Returns the `Losses` as one tensor, left on the device so that no step waits for it."""
@@ -65,7 +69,9 @@ class MeanTeacher:
             recipe.consistency_weight * recipe.ramp(epochs_done),
             max(1 / (self.steps_done + 2), 1 - recipe.teacher_decay),
         )
-        inputs = [self.device.tensor(each) for each in (*batch, np.array(rates, np.float32))]
+        inputs = [
+            self.device.tensor(each) for each in (np.array(rates, np.float32), *batch) if each is not None
+        ]
         if self.device.replays_steps and not self._graph:
             before = copy.deepcopy(self.state())
             self._graph = StepGraph(self._learn, inputs)
@@ -74,7 +80,9 @@ class MeanTeacher:
         self.steps_done += 1
         return self._graph(inputs) if self._graph else self._learn(*inputs)
 
-    def _learn(self, levels: Tensor, tags: Tensor, frame_labels: Tensor, rates: Tensor) -> Tensor:
+    def _learn(
+        self, rates: Tensor, levels: Tensor, tags: Tensor, frame_labels: Tensor, *embeddings: Tensor
+    ) -> Tensor:
         """All that a step does on the device, within the rules of `StepGraph`."""
         recipe, teacher_outputs = self.recipe, None
         learning_rate, consistency_weight, teacher_rate = rates.unbind()
@@ -87,8 +95,10 @@ class MeanTeacher:
             decibels = low_pass(decibels, front_end.bands_within(share))
         with self.device.autocast():
             if recipe.consistency_weight:
-                teacher_outputs = self.teacher.train()(add_noise(decibels, recipe.teacher_snr_db))
-            outputs = self.student.train()(decibels)
+                teacher_outputs = self.teacher.train()(
+                    add_noise(decibels, recipe.teacher_snr_db), *embeddings
+                )
+            outputs = self.student.train()(decibels, *embeddings)
         if (given := outputs.frame_logits.shape[1:]) != (needed := frame_labels.shape[1:]):
             raise InputError(
                 f"the network {recipe.network} gave {given[0]} frames of {given[1]} classes, "

@@ -12,7 +12,7 @@ import numpy as np
 import numpy.typing as npt
 
 from mrsed.core.digests import digest
-from mrsed.core.events import Labels
+from mrsed.core.events import OTHER, Labels
 from mrsed.corpora.polyphony import fits
 from mrsed.errors import InputError
 from mrsed.features.cache import FeatureCache
@@ -37,6 +37,14 @@ class _Event(NamedTuple):
     label: int
 
 
+def _random_gains(count: int, corners: int, random: np.random.Generator) -> Floats:
+    """Return gains of power that wander by several decibels, in straight lines between the corners."""
+    decibels = random.normal(0, random.uniform(3, 12), corners)
+    return 10 ** (np.interp(np.linspace(0, corners - 1, count), np.arange(corners), decibels) / 10).astype(
+        "f"
+    )
+
+
 class Mixer:
     def __init__(
         self,
@@ -53,6 +61,7 @@ class Mixer:
         self._names = names.to_numpy(object, copy=True)
         self._names[names.index.isin(left_out)] = None
         self._backgrounds = np.flatnonzero(self._names == "")
+        self._others = np.flatnonzero(self._names == OTHER)
         members = {label: np.flatnonzero(self._names == name) for label, name in enumerate(classes)}
         self._members = [(label, each) for label, each in members.items() if len(each)]
         if not (self._members and len(self._backgrounds)):
@@ -87,7 +96,7 @@ class Mixer:
         return np.exp(decibels * (2 * NEPERS_PER_DB)) / self._widths**2
 
     def _varied(self, recording: int, random: np.random.Generator, looped_to: int = 0) -> Floats:
-        """At another speed, pitch and colour, with a loudness of 1."""
+        """Return a recording at another speed, pitch and colour, with a loudness of 1."""
         mixing, rows = self._mixing, self._sounds.rows_of(recording)
         sound, bands = self._row(rows[random.integers(len(rows))]), np.arange(self._front_end.mel_bands)
         speed = (1 + mixing.stretch) ** random.uniform(-1, 1)
@@ -102,29 +111,68 @@ class Mixer:
         corners = random.uniform(-1, 1, random.integers(3, 9)) * mixing.filter_db * (2 * NEPERS_PER_DB)
         places = np.arange(len(bands), dtype=np.float64) * ((len(corners) - 1) / max(1, len(bands) - 1))
         sound *= np.exp(filter_curve(corners, np.arange(len(corners), dtype=float), places), dtype=np.float32)
+        return self._levelled(sound)
+
+    def _levelled(self, sound: Floats) -> Floats:
         loudness = sound @ self._loudness_weights
         return sound / loudness[loudness >= loudness.mean() / 10].mean()
+
+    def _event(self, random: np.random.Generator) -> tuple[int, Floats]:
+        label, members = self._members[random.integers(len(self._members))]
+        return label, self._varied(members[random.integers(len(members))], random)
+
+    def _distractor(self, random: np.random.Generator) -> Floats:
+        """Make a sound of no class. Without these, whatever stands out from the background is an event."""
+        kind, weights = (
+            random.choice(["upside down", "envelope", "burst", "reshaped"]),
+            self._loudness_weights,
+        )
+        event = self._event(random)[1]
+        if kind == "upside down":
+            return self._levelled(event[:, ::-1] / self._widths * self._widths[::-1])
+        clip_frames = self._front_end.clip_frames
+        frames = len(event) if kind == "envelope" else max(1, int(random.uniform(0.03, 0.5) * clip_frames))
+        texture = self._varied(random.choice(self._backgrounds), random, looped_to=frames)
+        if kind == "envelope":
+            texture *= ((event @ weights) / (texture @ weights))[:, None]
+        elif kind == "reshaped":
+            spectrum = _random_gains(len(weights), int(random.integers(3, 20)), random) / self._widths
+            envelope = _random_gains(frames, max(2, int(frames / 2 ** random.uniform(1, 7))), random)
+            texture *= spectrum / texture.mean(axis=0) * envelope[:, None]
+        return self._levelled(texture)
+
+    def _add(self, scene: Floats, sound: Floats, onset: int, random: np.random.Generator) -> None:
+        gain = 10 ** (random.uniform(*self._mixing.snr_db) / 10)
+        sound = sound[max(0, -onset) : max(0, len(scene) - onset)] * gain
+        under = scene[max(0, onset) :][: len(sound)]
+        phases = (2 * random.random(sound.shape, np.float32) - 1) * self._interference
+        under += sound + np.sqrt(under * sound) * phases
 
     def _scene(self, frames: int, random: np.random.Generator) -> tuple[Floats, list[_Event]]:
         mixing, placed = self._mixing, list[_Event]()
         gap = self._frames(mixing.class_gap_seconds)
         scene = self._varied(random.choice(self._backgrounds), random, looped_to=frames)
         earlier = self._longest_frames if random.random() < _SHARE_JOINED_LATE else 0
-        for _ in range(random.poisson(mixing.events * (earlier + frames) / self._front_end.clip_frames)):
-            label, members = self._members[random.integers(len(self._members))]
-            sound = self._varied(members[random.integers(len(members))], random)
+
+        def times(in_a_clip: float) -> range:
+            return range(random.poisson(in_a_clip * (earlier + frames) / self._front_end.clip_frames))
+
+        for _ in times(mixing.events):
+            label, sound = self._event(random)
             onset = int(random.integers(-earlier, frames))
             event = _Event(onset, onset + len(sound), label)
             if event.offset > 0 and fits(event, placed, gap, mixing.max_polyphony):
                 placed.append(event)
-                sound = sound[max(0, -onset) : frames - onset] * 10 ** (random.uniform(*mixing.snr_db) / 10)
-                under = scene[max(0, onset) : event.offset]
-                phases = (2 * random.random(sound.shape, np.float32) - 1) * self._interference
-                under += sound + np.sqrt(under * sound) * phases
+                self._add(scene, sound, onset, random)
+        unlabelled = [self._distractor(random) for _ in times(mixing.distractors)]
+        if len(self._others):
+            unlabelled += [self._varied(random.choice(self._others), random) for _ in times(mixing.others)]
+        for sound in unlabelled:
+            self._add(scene, sound, int(random.integers(-earlier, frames)), random)
         return scene, placed
 
     def clips(self, count: int, frames: int, random: np.random.Generator) -> tuple[Levels, list[Spans]]:
-        """Their levels, and the events of each with times in hops."""
+        """Return the clips' levels, and the events of each with times in hops."""
         levels, spans = np.empty((count, frames, self._front_end.mel_bands), np.int16), []
         for clip in range(count):
             scene, events = self._scene(frames, random)

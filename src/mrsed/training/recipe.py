@@ -38,11 +38,16 @@ class Mixing(Settings):
     pitch_semitones: Annotated[float, Field(ge=0, le=24)] = 4  # up or down
     stretch: Annotated[float, Field(ge=0, le=3)] = 0.15  # 1 allows half to double the speed
     filter_db: Annotated[float, Field(ge=0, le=40)] = 10
+    # The mean numbers of unlabelled sounds in a whole clip: the corpus's other sounds, and generated ones.
+    others: Annotated[float, Field(ge=0, le=100)] = 0
+    distractors: Annotated[float, Field(ge=0, le=100)] = 0
 
 
 class Recipe(Settings):
     network: Kind = "crnn"
     architecture: Annotated[AnyArchitecture, of_the_kind_in("network")] = Field({}, validate_default=True)
+    # An ONNX file, or the name or folder of a Hugging Face model. Its frames go beside the CNN's.
+    encoder: Annotated[str, Field(min_length=1)] | None = None
     batch: BatchSizes = BatchSizes()
     mixing: Mixing = Mixing()
     epochs: PositiveInt = 200
@@ -84,6 +89,10 @@ class Recipe(Settings):
             raise ValueError("mixed clips never run out: set steps_per_epoch")
         if self.batch.unlabelled and not self.consistency_weight:
             raise ValueError("only the teacher learns from unlabelled clips: set batch.unlabelled to 0")
+        if self.encoder and self.batch.mixed:
+            raise ValueError("mixed clips have no audio for an encoder: use batch.strong, not batch.mixed")
+        if self.encoder and not self.architecture.takes_embeddings:
+            raise ValueError(f"the network {self.network} cannot use an encoder")
         if self.crop_seconds and self.batch.weak:
             raise ValueError("crop_seconds needs batch.weak at 0, as a tag may not hold for part of a clip")
         return self

@@ -17,7 +17,10 @@ class ResidentCache(FeatureCache):
     def __init__(self, cache: FeatureCache, device: Device) -> None:
         vars(self).update(vars(cache))
         self._device = device
-        self._held = torch.empty(cache.shape, dtype=torch.int16, device=device.name)
+        if cache.embeddings is not None:
+            self.embeddings = ResidentCache(cache.embeddings, device)
+        dtype = torch.from_numpy(cache.read([])).dtype
+        self._held = torch.empty(cache.shape, dtype=dtype, device=device.name)
         for start in range(0, len(cache), _ROWS_AT_ONCE):
             levels = cache.read(range(start, min(start + _ROWS_AT_ONCE, len(cache))))
             self._held[start : start + len(levels)] = torch.from_numpy(levels)

@@ -1,7 +1,9 @@
 """The workflow's config, checked as a whole, and what each job takes from it."""
 
 import difflib
+import re
 from collections.abc import Collection, Mapping
+from pathlib import PurePath
 from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, PositiveInt, model_validator
@@ -121,6 +123,12 @@ def _require_sane_size(network: NetworkSettings, recipe: Recipe, where: str) -> 
     _limit(batch * (recipe.steps_per_epoch or 1), 100_000_000, f"{where}: batch x steps_per_epoch")
 
 
+def encoder_name(source: str) -> str:
+    """Name an encoder's files and its place in a detector, without giving away the folder that it is in."""
+    stem = re.sub(r"[^\w+-]+", "_", PurePath(source).stem, flags=re.ASCII)[:40]
+    return f"{stem}+{digest(source)[:8]}"
+
+
 class Plan(Settings):
     corpora: dict[Name, Corpus]
     resolutions: dict[Name, Resolution]
@@ -180,6 +188,11 @@ class Plan(Settings):
         """Each model is also a system of one member."""
         return self.systems.get(name) or System(members=(name,))
 
+    @property
+    def encoders(self) -> dict[str, str]:
+        """The source of each encoder that a recipe uses, by its name."""
+        return {encoder_name(each.encoder): each.encoder for each in self.recipes.values() if each.encoder}
+
     def members(self, system: str) -> list[Member]:
         names = self.system(system).members
         return [Member(name, names[: place + 1].count(name)) for place, name in enumerate(names)]
@@ -221,6 +234,8 @@ class Plan(Settings):
         with naming(where := f"resolutions.{resolution}, with the recipe {recipe_name}"):
             network = recipe.network_at(self.resolutions[resolution], front_end)
         _require_sane_size(network, recipe, where)
+        if recipe.encoder:
+            recipe = recipe.model_copy(update={"encoder": encoder_name(recipe.encoder)})
         seed = int(digest([chosen.seed, model, run, replica])[:8], 16)
         return Training(network=network, recipe=recipe, seed=seed)
 

@@ -60,6 +60,11 @@ def features(hours: float) -> Needs:
     return Needs(2000, 10 + hours)
 
 
+def embeddings(hours: float) -> Needs:
+    """Allow for the largest encoders on a CPU."""
+    return Needs(6000, 10 + 30 * hours, gpu=1, gpu_mb=_CUDA_MB + 3000)
+
+
 def training(settings: Training, hours: Mapping[str, float]) -> Needs:
     """`hours` are those of each training split."""
     recipe, front_end = settings.recipe, settings.network.front_end

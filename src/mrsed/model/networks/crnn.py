@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 
 from pydantic import Field, PositiveFloat
 
@@ -20,6 +20,8 @@ _Width = Annotated[int, Field(ge=1, le=4096)]
 
 
 class CrnnArchitecture(Architecture):
+    takes_embeddings: ClassVar[bool] = True
+
     filters: Annotated[tuple[_Width, ...], Field(min_length=1)] = (16, 32, 64, 128, 128, 128, 128)
     pooling: Literal["average", "max"] = "average"
     dropout: Annotated[float, Field(ge=0, le=0.95)] = 0.5

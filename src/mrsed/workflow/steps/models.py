@@ -4,6 +4,7 @@ import logging
 import platform
 import shutil
 import time
+from itertools import starmap, zip_longest
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -27,7 +28,11 @@ from mrsed.features.extraction import extract_features
 from mrsed.features.settings import FrontEnd
 from mrsed.model import storage
 from mrsed.model.device import Device, job_device
+from mrsed.model.embeddings import extract_embeddings
+from mrsed.model.encoders.encoder import Encoder
+from mrsed.model.encoders.loading import load_encoder, rebuild_encoder
 from mrsed.model.inference import score_recordings
+from mrsed.model.settings import Embedded
 from mrsed.training import loop
 from mrsed.training.data import TrainingData
 from mrsed.training.mixing import Mixer
@@ -45,15 +50,30 @@ def features(settings: FrontEnd, clips: Path, cache: Path) -> None:
     extract_features(read_clips(clips), settings, cache)
 
 
+def fetch_encoder(source: str, stored: Path) -> None:
+    """Stores an encoder whole, so that no later job needs its source or a network connection."""
+    storage.save(stored, "encoder", {"encoder": load_encoder(source).describe()})
+
+
+def _stored_encoder(path: Path) -> Encoder:
+    return rebuild_encoder(storage.load(path, "encoder")["encoder"], path)
+
+
+def embeddings(settings: FrontEnd, clips: Path, stored: Path, cache: Path) -> None:
+    """Computes an encoder's embeddings of the windows of one split."""
+    with job_device() as device:
+        extract_embeddings(read_clips(clips), settings, _stored_encoder(stored).to(device.name), cache)
+
+
 def _training_data(
     settings: Training,
     holds_out: int,
     classes: list[str],
     clips: list[Path],
     labels: list[Path],
-    features: list[Path],
+    caches: list[FeatureCache],
 ) -> TrainingData:
-    caches, tables = list(map(FeatureCache, features)), list(map(read_labels, labels))
+    tables = list(map(read_labels, labels))
     left_out = [
         set(listed["filename"][listed["fold"] == holds_out]) if holds_out else set()
         for listed in map(read_clips, clips)
@@ -77,14 +97,20 @@ def train(
     clips: list[Path],
     labels: list[Path],
     features: list[Path],
+    embeddings: list[Path],
     model: Path,
     history: Path,
     provenance: Path,
 ) -> None:
     """Each list has a file for each training split, and one for the isolated sounds if they are mixed."""
     log.debug("Training code: %s", code)
+    caches = list(starmap(FeatureCache, zip_longest(features, embeddings)))
+    if settings.recipe.encoder and (cache := caches[0].embeddings) is not None:
+        embedded = Embedded(encoder=settings.recipe.encoder, width=cache.shape[2])
+        network = settings.network.model_copy(update={"embedded": embedded})
+        settings = settings.model_copy(update={"network": network})
     with job_device(settings.recipe.precision, settings.recipe.cuda_graph) as device:
-        data = _training_data(settings, holds_out, read_json(classes), clips, labels, features)
+        data = _training_data(settings, holds_out, read_json(classes), clips, labels, caches)
         # Checkpoints are undeclared, so that Snakemake cannot delete them. The name says what one is for.
         key = digest([departures(settings), code, data.content_digest()])
         remove_partials(checkpoint := model.parent / "checkpoints" / f"{key}.pt")
@@ -112,6 +138,8 @@ def import_model(file: str, classes: Path, model: Path, history: Path, provenanc
         raise InputError(
             f"{source}: has the classes {', '.join(theirs)}, but the corpus has {', '.join(ours)}"
         )
+    if stored["network"]["settings"].get("embedded"):
+        raise InputError(f"{source}: was trained with an encoder, which a model file does not hold")
     write_tsv(history, pd.DataFrame(columns=["epoch"]))
     write_json(provenance, stored["provenance"] | {"file": file})
     with atomic(model) as partial:
@@ -119,7 +147,13 @@ def import_model(file: str, classes: Path, model: Path, history: Path, provenanc
 
 
 def predict(
-    model: Path, holds_out: int, trusted: list[str], clips: Path, features: Path | None, scores: Path
+    model: Path,
+    holds_out: int,
+    trusted: list[str],
+    clips: Path,
+    features: Path | None,
+    embeddings: Path | None,
+    scores: Path,
 ) -> None:
     """Scores every frame of those recordings of a split that the model has not heard."""
     stored, listed = storage.load(model, "model"), read_clips(clips)
@@ -129,9 +163,8 @@ def predict(
     with job_device(precision) as device, TemporaryDirectory() as scratch:
         if not features:
             extract_features(listed, network.front_end, features := Path(scratch, "features.h5"))
-        write_scores(
-            scores, score_recordings(network.to(device.name), FeatureCache(features), unheard, device)
-        )
+        cache = FeatureCache(features, embeddings)
+        write_scores(scores, score_recordings(network.to(device.name), cache, unheard, device))
 
 
 def export_detector(
@@ -139,11 +172,12 @@ def export_detector(
     fusion: Fusion,
     trusted: list[str],
     models: list[Path],
+    encoders: list[Path],
     decoder: Path,
     about: Path,
     detector: Path,
 ) -> None:
-    """Packs a system's models and its decoder into one self-contained file."""
+    """Packs a system's models, encoders and decoder into one self-contained file."""
     members = {path: storage.load(path, "model") for path in models}
     provenance = {
         "system": name,
@@ -154,7 +188,8 @@ def export_detector(
     if len({network.front_end.sample_rate for network in networks}) > 1:
         raise InputError(f"{name}: its members hear different sample rates, so they cannot be one detector")
     fitted = Decoder.model_validate(read_json(decoder))
-    Detector(networks, fitted, provenance, Device(), fusion).save(detector)
+    by_name = {path.stem: _stored_encoder(path) for path in encoders}
+    Detector(networks, fitted, provenance, Device(), fusion, by_name).save(detector)
 
 
 def sample(clips: Clips) -> Clips:
