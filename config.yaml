@@ -14,12 +14,14 @@ experiments:
     corpus: desed
     recipe: practical-desed
     runs: 5
-    compare:
+    compare: &practical-tables
       single: [practical]
       fused: &tuned [practical-tuned]
       tuned: [practical, practical-tuned]
       overlap: *tuned
       timed: *tuned
+  # The same with a pretrained encoder, and DESED's stored synthetic clips in place of fresh scenes.
+  pretrained-desed: {corpus: desed, recipe: pretrained-desed, runs: 5, compare: *practical-tables}
   # The paper's method, with as much time on two cores for its five models as `mrsed train` takes.
   realbank-longer: {corpus: realbank, recipe: quick-longer}
   # results/brief/ablation.tsv: a brief training of that recipe, and each part taken away in turn.
@@ -34,6 +36,9 @@ experiments:
       Adam: brief-adam/practical-tuned
       no edge loss: brief-no-edges/practical-tuned
       no FilterAugment: brief-unfiltered/practical-tuned
+      no other sounds: brief-no-others/practical-tuned
+      no other sounds or distractors: brief-no-distractors/practical-tuned
+      false alarms not weighted: brief/practical-unweighted
       untuned events first: brief/practical-untuned
       tuned median filter: brief/practical-median
       the paper's decoder: brief/practical
@@ -42,6 +47,8 @@ experiments:
   brief-adam: {corpus: realbank, recipe: brief-adam}
   brief-no-edges: {corpus: realbank, recipe: brief-no-edges}
   brief-unfiltered: {corpus: realbank, recipe: brief-unfiltered}
+  brief-no-others: {corpus: realbank, recipe: brief-no-others}
+  brief-no-distractors: {corpus: realbank, recipe: brief-no-distractors}
 
 corpora:
   desed: {kind: desed}
@@ -100,7 +107,7 @@ recipes:
   practical: &practical
     architecture: &shallow {<<: *narrow, filters: [8, 16, 32, 64, 64], pooling: max}
     batch: {weak: 0, unlabelled: 0, strong: 4}
-    mixing: &crowded {events: 4, max_polyphony: 3}
+    mixing: &crowded {events: 4, max_polyphony: 3, others: 0.7, distractors: 1.5}
     consistency_weight: 0
     crop_seconds: 10
     around_events: 0.3
@@ -112,13 +119,13 @@ recipes:
     schedule: cosine
     learning_rate: 1.0e-2
     epochs: 10
-    steps_per_epoch: 400
+    steps_per_epoch: 640
     training_share: 1
   practical-gpu:
     <<: *practical
     architecture: {<<: *shallow, filters: [16, 32, 64, 128, 128], gru_units: 128}
     batch: {weak: 0, unlabelled: 0, strong: 16}
-  practical-desed:
+  practical-desed: &practical-desed
     <<: *practical
     architecture: {<<: *shallow, dropout: 0.25, filters: [16, 32, 64, 128, 128], gru_units: 128}
     batch: {weak: 6, unlabelled: 12, strong: 0, mixed: 6}
@@ -128,6 +135,10 @@ recipes:
     epochs: 200
     steps_per_epoch: 263
     training_share: 0.8
+  pretrained-desed:
+    <<: *practical-desed
+    encoder: MIT/ast-finetuned-audioset-10-10-0.4593
+    batch: {weak: 6, unlabelled: 12, strong: 6}
   brief: &brief
     <<: *practical
     batch: {weak: 0, unlabelled: 0, strong: 0, mixed: 4}
@@ -138,6 +149,8 @@ recipes:
   brief-adam: {<<: *brief, optimiser: adam, learning_rate: 3.0e-3}
   brief-no-edges: {<<: *brief, edge_weight: 0}
   brief-unfiltered: {<<: *brief, filter_augment_db: 0}
+  brief-no-others: {<<: *brief, mixing: {<<: *crowded, others: 0}}
+  brief-no-distractors: {<<: *brief, mixing: {<<: *crowded, others: 0, distractors: 0}}
   # The mean teacher in miniature.
   demo:
     architecture:
@@ -170,6 +183,7 @@ systems:
   5xBS: {members: [BS, BS, BS, BS, BS]}
   5res-thr: {members: [T++, T+, BS, F+, F++], decoder: tuned}
   practical-tuned: {members: [practical], decoder: practical}
+  practical-unweighted: {members: [practical], decoder: unweighted}
   practical-untuned: {members: [practical], decoder: events-first}
   practical-median: {members: [practical], decoder: tuned-median}
 
@@ -178,9 +192,11 @@ decoders:
   tuned: {tune: [threshold]}
   tuned-median: {tune: [threshold, median_seconds]}
   events-first: {method: events_first}
-  practical:
+  practical: &fitted
     method: events_first
     exact_edges: true
     tune: [threshold, edge_seconds, merging]
     sharing: 1
+    false_alarm_weight: 2
     calibrate: true
+  unweighted: {<<: *fitted, false_alarm_weight: 1}

@@ -84,9 +84,9 @@ def test_each_fold_is_held_out_by_one_member(tmp_path):
         plan = plan_for(make(tmp_path, *files))
         return [plan.model(member.model).holds_out for member in plan.members(NAME)]
 
-    assert held_out("dog/a.wav") == [0, 0, 0]
-    assert held_out("dog/b.wav") == [1, 2, 0]
-    assert held_out("dog/c.wav", "dog/d.wav") == [1, 2, 3]
+    assert held_out("dog/a.wav") == [0, 0, 0, 0]
+    assert held_out("dog/b.wav") == [1, 2, 0, 0]
+    assert held_out("dog/c.wav", "dog/d.wav", "dog/e.wav") == [1, 2, 3, 4]
 
 
 def test_a_test_folder_informs_no_setting(tmp_path):

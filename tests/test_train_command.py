@@ -58,7 +58,7 @@ def test_a_mixed_folder_gives_a_detector_scores_and_a_command_that_works(trained
     assert re.search(r"(?s)\nOut of fold: .*\nowl +events +2 .*\nTest: .*\nowl +events +1 ", result.stdout)
     assert re.search(r"^=1\+1 +clips +2 ", result.stdout, re.MULTILINE)
     assert "not scored, for want of a recording to hold out: hum." in result.stdout
-    assert "Model 2 of 3: Epoch 2 of 2" in result.stderr
+    assert "Model 2 of 4: Epoch 2 of 2" in result.stderr
     assert "jobid" not in result.output
     _, *arguments = shlex.split(result.stdout.splitlines()[-1])
     assert CliRunner().invoke(app, arguments).exit_code == 0

@@ -3,6 +3,8 @@
 import math
 from contextlib import suppress
 from dataclasses import replace
+from importlib.util import find_spec
+from itertools import product
 from statistics import median
 from typing import Any, NamedTuple
 
@@ -20,7 +22,8 @@ from mrsed.training.recipe import Mixing, Recipe
 from mrsed.workflow.plan import Plan
 
 NAME = "own"  # of the corpus, resolution, recipe, decoder, system and experiment
-FOLDS = 3  # and as many members, each of which holds one out
+WITH_ENCODER = "own-encoder"  # the recipe of the further members that an encoder brings
+FOLDS = 4  # and as many members, each of which holds one out
 
 SAMPLE_RATES = (16_000, 32_000, 48_000, 96_000, 192_000, 384_000)  # the catalogue's is the first
 _COLLARS = (0.2, 0.1, 0.05, 0.02, 0.01, 0.005, 0.002)
@@ -31,6 +34,9 @@ _ABOVE_THE_BOTTOM = 1.5  # a low-pass filter leaves every class this much of its
 _SHORTEST_CLIP_SECONDS = 1.0
 _SECONDS_FOR_A_FULL_SHARE = 1800  # of labelled recordings, beside mixed scenes
 _SCENES_A_CLASS, _SCENES_A_HELD_OUT_SOUND = 20, 10
+_STRANGER_SCENES_A_SOUND, _SCENES_FOR_EACH_BARE = 2, 4
+_STORED_SCENES, _FEWEST_STORED_SCENES = 2000, 200  # for an encoder, which cannot hear fresh ones
+_SHARE_OF_STEPS_WITH_ENCODER = 0.5  # stored scenes are soon learnt by heart
 
 
 class Options(NamedTuple):
@@ -40,10 +46,11 @@ class Options(NamedTuple):
     threads: int | None = None
     gpu: bool = False
     frame_seconds: float | None = None
+    encoder: str | None = None
 
 
 def classes_above(findings: Findings, sample_rate: int, recipe: Recipe) -> list[str]:
-    """Those that a detector at this rate would hear little of."""
+    """List the classes that a detector at this rate would hear little of."""
     heard = recipe.architecture.bandwidth * sample_rate / 2
     return sorted(name for name, each in findings.spectra.items() if each.top_hertz > heard)
 
@@ -69,7 +76,7 @@ def _time_scale(findings: Findings, base: Resolution, frame_seconds: float | Non
 
 
 def _steps(findings: Findings, usual: int) -> int:
-    """Of each model: fewer for little labelled audio, which is soon learnt, and more for many classes."""
+    """A model takes fewer steps if there is little labelled audio, and more if there are many classes."""
     survey = findings.survey
     seconds = findings.annotated_seconds(survey.of_kind(Kind.SOUND, Kind.TIMED, Kind.TAGGED))
     for_audio = min(1, max(_LEAST_SHARE_OF_STEPS, math.sqrt(seconds / _SECONDS_FOR_ALL_STEPS)))
@@ -78,7 +85,7 @@ def _steps(findings: Findings, usual: int) -> int:
 
 
 def _clip_seconds(findings: Findings, usual: float, scale: float) -> float:
-    """Long enough for the longest class and for what a tag covers, and no longer than the recordings."""
+    """A clip holds the longest class and a tagged clip, but is no longer than the recordings."""
     survey = findings.survey
     tagged = median(findings.lengths(survey.of_kind(Kind.TAGGED)) or [0])
     seconds = min(
@@ -90,7 +97,7 @@ def _clip_seconds(findings: Findings, usual: float, scale: float) -> float:
 
 
 def _resolution(base: Resolution, scale: float, sample_rate: int, clip_seconds: float) -> Resolution:
-    """With the shortest FFT that leaves no mel band empty. The window is halved once less, to keep pitch."""
+    """Take the shortest FFT that leaves no mel band empty. The window is halved once less, to keep pitch."""
     stretch, window_scale = sample_rate / SAMPLE_RATES[0], max(scale, min(1, 2 * scale))
     lengths = {
         "window": round(base.window * window_scale * stretch),
@@ -105,7 +112,7 @@ def _resolution(base: Resolution, scale: float, sample_rate: int, clip_seconds: 
 
 
 def _batch(findings: Findings, base: Recipe) -> dict[str, int]:
-    """Of the same size, shared among the kinds of clip at hand."""
+    """Share the recipe's batch among the kinds of clip at hand."""
     survey = findings.survey
     mixes, timed_seconds = survey.has_scenes("strong"), findings.annotated_seconds(survey.of_split("strong"))
     shares = {
@@ -130,11 +137,16 @@ def _mixing(findings: Findings, base: Mixing, scale: float) -> dict[str, Any]:
     }
 
 
-def _recipe(findings: Findings, base: Recipe, steps: int, scale: float) -> dict[str, Any]:
+def _recipe(
+    findings: Findings, base: Recipe, steps: int, scale: float, encoder: str | None = None
+) -> dict[str, Any]:
     batch, epochs = _batch(findings, base), min(base.epochs, steps)
+    if encoder:
+        batch |= {"strong": batch["strong"] + batch["mixed"], "mixed": 0}
     has_teacher = batch["weak"] or batch["unlabelled"]
     needed = max(_ABOVE_THE_BOTTOM * each.bottom_hertz for each in findings.spectra.values())
     return base.model_dump(mode="json") | {
+        "encoder": encoder,
         "batch": batch,
         "mixing": _mixing(findings, base.mixing, scale),
         "low_pass_hertz": base.low_pass_hertz and max(base.low_pass_hertz, round(needed)),
@@ -148,9 +160,18 @@ def _recipe(findings: Findings, base: Recipe, steps: int, scale: float) -> dict[
     }
 
 
-def _scenes(survey: Survey, base: FolderCorpus, clips_drawn: int, scale: float) -> dict[str, Any]:
-    """For scoring alone: more for many classes, and never more than training will draw."""
-    clips = {
+def _stored_scenes(findings: Findings, clips_drawn: int, clip_seconds: float) -> int:
+    """Scenes share the strong split with any labelled recordings, and must not crowd them out."""
+    recorded = findings.annotated_seconds(findings.survey.of_split("strong")) / clip_seconds
+    most = max(_FEWEST_STORED_SCENES, round(recorded)) if recorded else _STORED_SCENES
+    return min(clips_drawn, most, _STORED_SCENES)
+
+
+def _scenes(
+    survey: Survey, base: FolderCorpus, mixing: Mixing, clips_drawn: int, stored: int, scale: float
+) -> dict[str, Any]:
+    """Score on more scenes if there are many classes, but never on more than training will draw."""
+    clips: dict[str, int] = {
         split: min(
             clips_drawn,
             max(getattr(base.clips, split), _SCENES_A_CLASS * len(_mixed_classes(survey.without_test()))),
@@ -158,11 +179,19 @@ def _scenes(survey: Survey, base: FolderCorpus, clips_drawn: int, scale: float) 
         )
         for split in SCORED_SPLITS
     }
+    # These counts apply to both scored splits, and a test folder must not change how the detector is made.
+    others = sum(each.kind == Kind.OTHER for each in survey.ingredients("validation"))
+    clips["strangers"] = min(clips["validation"], _STRANGER_SCENES_A_SOUND * others)
+    clips["bare"] = clips["validation"] // _SCENES_FOR_EACH_BARE
+    # python-stretch has no wheel for Linux on Arm.
+    semitones = mixing.pitch_semitones if find_spec("python_stretch") else 0
     scenes = base.scenes.model_dump(mode="json") | {
+        "others": mixing.others * any(each.kind == Kind.OTHER for each in survey.ingredients("strong")),
+        "pitch_semitones": [-semitones, semitones] if semitones else None,
         "class_gap_seconds": base.scenes.class_gap_seconds * scale,
         "end_margin_seconds": base.scenes.end_margin_seconds * scale,
     }
-    return {"clips": {"strong": 0, **clips}, "scenes": scenes}
+    return {"clips": {"strong": stored, **clips}, "scenes": scenes}
 
 
 def _decoder(findings: Findings, catalogue: Plan) -> dict[str, Any]:
@@ -173,13 +202,16 @@ def _decoder(findings: Findings, catalogue: Plan) -> dict[str, Any]:
     decoder["collar"] = next((each for each in _COLLARS if each <= widest), _COLLARS[-1])
     if not any(each.is_held_out and each.classes for each in findings.survey.of_kind(Kind.TIMED, Kind.SOUND)):
         decoder["tune"] = []
+    # Real recordings hold their true share of other sounds, and scenes hold too few.
+    if not findings.survey.has_scenes("validation"):
+        decoder["false_alarm_weight"] = 1
     return decoder
 
 
 def choose_config(
     findings: Findings, corpus: FolderCorpus, catalogue: Plan, options: Options
 ) -> dict[str, Any]:
-    """Entries to merge into the `catalogue`. They depend on no timing, so a command repeats exactly."""
+    """Return entries to merge into the `catalogue`. No timing affects them, so a command repeats exactly."""
     survey, findings = findings.survey, replace(findings, survey=findings.survey.without_test())
     recipe = catalogue.recipes["practical-gpu" if options.gpu else "practical"]
     resolution = catalogue.resolutions["practical"]
@@ -187,11 +219,20 @@ def choose_config(
     scale = _time_scale(findings, resolution, options.frame_seconds)
     clip_seconds = _clip_seconds(findings, corpus.clip_seconds, scale)
     steps = options.steps or _steps(findings, recipe.stated_steps)
-    scenes = _scenes(survey, corpus, steps * recipe.batch.total, scale)
+    recipes = {NAME: _recipe(findings, recipe, steps, scale)}
+    clips_drawn, stored = steps * recipe.batch.total, 0
+    if options.encoder:
+        fewer_steps = math.ceil(_SHARE_OF_STEPS_WITH_ENCODER * steps)
+        recipes[WITH_ENCODER] = _recipe(findings, recipe, fewer_steps, scale, options.encoder)
+        stored = _stored_scenes(findings, clips_drawn, clip_seconds)
+    scenes = _scenes(survey, corpus, Mixing(**recipes[NAME]["mixing"]), clips_drawn, stored, scale)
     audio = {"sample_rate": sample_rate, "clip_seconds": clip_seconds}
     # Where the folder gives fewer folds, the other members hear all of it.
     held_out = [*survey.folds, *[0] * (FOLDS - len(survey.folds))]
-    models = {f"member{n}": {"resolution": NAME, "holds_out": fold} for n, fold in enumerate(held_out, 1)}
+    models = {
+        f"member{n}": {"resolution": NAME, "recipe": name, "holds_out": fold}
+        for n, (name, fold) in enumerate(product(recipes, held_out), 1)
+    }
     experiment = {
         "corpus": NAME,
         "recipe": NAME,
@@ -205,7 +246,7 @@ def choose_config(
         "resolutions": {
             NAME: _resolution(resolution, scale, sample_rate, clip_seconds).model_dump(mode="json")
         },
-        "recipes": {NAME: _recipe(findings, recipe, steps, scale)},
+        "recipes": recipes,
         "decoders": {NAME: _decoder(findings, catalogue)},
         "models": models,
         "systems": {NAME: {"members": list(models), "decoder": NAME}},

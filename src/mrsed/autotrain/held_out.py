@@ -21,7 +21,6 @@ from mrsed.core.events import (
 from mrsed.core.manifest import Clips
 from mrsed.corpora.folder.recording import Kind, Recording
 from mrsed.decoding.settings import Tuning
-from mrsed.metrics.intervals import Intervals
 from mrsed.metrics.judge import Judge
 from mrsed.metrics.unannotated import Unannotated
 
@@ -106,24 +105,12 @@ def score_tags(clips: Sequence[Recording], events: Events) -> dict[str, ClassSco
 def false_alarms(
     reference: Labels, events: Events, clips: Clips, classes: Sequence[str], collar: float
 ) -> dict[str, float]:
-    """The detections that overlap no event of their class, for each hour in which the class is annotated.
-
-    An onset with no offset counts as reaching one collar to each side.
-    """
+    """Count each class's false alarms for each hour in which the class is annotated."""
     filenames, count = list(clips["filename"]), len(classes)
-    unannotated = Unannotated(reference, filenames, classes)
-    truth = IndexedEvents.from_table(reference, filenames, classes)
-    found = unannotated.scored(IndexedEvents.from_table(events, filenames, classes))
-    reach = collar * (truth.onset == truth.offset)
-    labelled = Intervals(truth.recording * count + truth.label, truth.onset - reach, truth.offset + reach)
-    rows, start, end = Intervals(found.recording * count + found.label, found.onset, found.offset).without(
-        labelled
-    )
-    untouched = rows[(start == found.onset[rows]) & (end == found.offset[rows])]
-    alarms = np.bincount(found.label[untouched], minlength=count)
-
+    found = IndexedEvents.from_table(events, filenames, classes)
+    alarms = Judge(reference, filenames, classes, collar).false_alarms(found)
     clip, label = np.divmod(np.arange(len(filenames) * count), count)
-    annotated = unannotated.cut(
+    annotated = Unannotated(reference, filenames, classes).cut(
         IndexedEvents(clip, label, np.zeros(len(clip)), clips["duration"].to_numpy()[clip])
     )
     hours = np.bincount(annotated.label, annotated.offset - annotated.onset, count) / 3600

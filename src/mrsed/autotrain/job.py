@@ -22,6 +22,7 @@ from mrsed.corpora.folder.survey import survey_folder
 from mrsed.corpora.settings import SCORED_SPLITS, Split
 from mrsed.detector.detector import Detector
 from mrsed.labels.reader import is_label_file
+from mrsed.model.encoders.source import source_files
 from mrsed.model.gpus import was_given_a_gpu
 from mrsed.workflow.config_files import read_config
 from mrsed.workflow.follow import News
@@ -38,6 +39,11 @@ class Outcome(NamedTuple):
     note: str  # why the work folder is still there
 
 
+def _as_setting(encoder: str) -> str:
+    """Check the encoder's source, and name it so that the workflow finds it from its own folder."""
+    return str(Path(encoder).expanduser().absolute()).replace("$", "$$") if source_files(encoder) else encoder
+
+
 class Job:
     def __init__(self, data: Path, model: Path, options: Options, work_dir: Path | None, force: bool) -> None:
         """Checks the folder and plans the work. It writes nothing."""
@@ -47,6 +53,9 @@ class Job:
             root = data.resolve() if data.exists() else data
             path = str(root).replace("$", "$$")
             corpus = FolderCorpus(kind="folder", path=path, title=root.name, seed=options.seed, folds=FOLDS)
+        self._encoder = options.encoder
+        if options.encoder:
+            options = options._replace(encoder=_as_setting(options.encoder))
         self.findings = examine(survey_folder(corpus.of_survey()))
 
         self._threads = options.threads or min(available_cpu_count(), _MOST_THREADS)
@@ -60,9 +69,13 @@ class Job:
         require_marked(self.findings, self.trainings[0].network.front_end)
 
     def estimate(self) -> tuple[str, float]:
-        """The device, and the seconds that the work should take."""
+        """Return the device, and the seconds that the work should take."""
         return estimate(
-            self.findings, FolderCorpus(**self._config["corpora"][NAME]), self.trainings, self._threads
+            self.findings,
+            FolderCorpus(**self._config["corpora"][NAME]),
+            self.trainings,
+            self._encoder,
+            self._threads,
         )
 
     def _report(self, split: Split) -> Report:

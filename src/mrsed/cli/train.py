@@ -20,6 +20,14 @@ def train(
         ),
     ],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="The file to write.")],
+    encoder: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME_OR_PATH",
+            help="A pretrained model of audio to build on: an ONNX file, or the name or folder of a "
+            "Hugging Face model.",
+        ),
+    ] = None,
     sample_rate: Annotated[
         int | None,
         typer.Option(
@@ -67,9 +75,8 @@ def train(
 
     logging.getLogger("mrsed").addHandler(logging.StreamHandler())
     logging.getLogger("mrsed").setLevel(logging.INFO)
-    job = Job(
-        data, output, Options(sample_rate, steps, seed, threads, frame_seconds=frame_seconds), work_dir, force
-    )
+    options = Options(sample_rate, steps, seed, threads, frame_seconds=frame_seconds, encoder=encoder)
+    job = Job(data, output, options, work_dir, force)
     typer.echo(train_report.found(job.findings, job.trainings[0]))
     typer.echo(train_report.planned(job.trainings, *job.estimate()))
     if dry_run:

@@ -27,6 +27,7 @@ _STAGES = {
     "folder_soundbank": "Preparing the sounds",
     "folder_synthesise": "Mixing scenes",
     "features": "Computing spectrograms",
+    "embeddings": "Running the encoder",
     "train": "Training",
     "fit_decoder": "Fitting the decoder",
 }
@@ -84,11 +85,16 @@ def found(findings: Findings, training: Training) -> str:
 
 
 def planned(trainings: Sequence[Training], device: str, seconds: float) -> str:
-    front_end, steps = trainings[0].network.front_end, trainings[0].recipe.stated_steps
+    front_end = trainings[0].network.front_end
+    groups = Counter((each.recipe.stated_steps, bool(each.recipe.encoder)) for each in trainings)
+    models = " and ".join(
+        f"{count} models of {steps} steps{' with the encoder' * has_encoder}"
+        for (steps, has_encoder), count in groups.items()
+    )
     return (
         f"The detector will hear {front_end.clip_seconds:g} s at a time at {front_end.sample_rate} Hz, "
         f"in frames of {1000 * trainings[0].network.score_seconds:.3g} ms.\n"
-        f"Expect about {math.ceil(seconds / 60)} min: {len(trainings)} models of {steps} steps on {device}.\n"
+        f"Expect about {math.ceil(seconds / 60)} min: {models} on {device}.\n"
     )
 
 
@@ -120,7 +126,7 @@ def _where(survey: Survey, split: Split, scores: Mapping[str, ClassScore]) -> st
     if split == "evaluation":
         return f"Test: the detector's scores on the test's {audio}, which played no part in making it."
     where = (
-        f"Out of fold: each of the held-out {audio} is scored by the one model that did not hear it."
+        f"Out of fold: each of the held-out {audio} is scored only by models that did not hear it."
         if survey.folds
         else f"Validation: the detector's scores on the validation set's {audio}."
     )

@@ -83,6 +83,8 @@ class Tuning(Settings):
     tune: tuple[str, ...] = ()  # what each class chooses on the validation split, by event F1
     # The weight of all classes' mean F1 beside a class's own, which is noisy if it has few recordings.
     sharing: Annotated[float, Field(ge=0, le=1000)] = 0
+    # In the F1 that tuning maximises, a detection that overlaps no event of its class counts this many times.
+    false_alarm_weight: Annotated[float, Field(ge=1, le=1000)] = 1
     # An onset is right within the collar, and an offset within that or this share of the event's length.
     collar: Annotated[float, Field(gt=0, le=60)] = 0.2
     offset_fraction: Fraction = 0.2

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from mrsed.core.events import Labels, split_unsure
+from mrsed.core.events import IndexedEvents, Labels, split_unsure
 from mrsed.core.scores import Scores
 from mrsed.decoding.calibration import fit_lines
 from mrsed.decoding.decode import BeforeThreshold, mean_scores
@@ -22,15 +22,28 @@ def threshold_sweep(
     reference: Labels,
     rules: Sequence[Rule],
     thresholds: Sequence[float] = THRESHOLDS,
+    false_alarm_weight: float = 1,
     **tolerance: Any,
 ) -> npt.NDArray[np.float64]:
-    """Event F1 as (thresholds, classes), with each class's rule at other thresholds than its own.
+    """Return event F1 as (thresholds, classes), with each class's rule at other thresholds than its own.
 
     The `tolerance` is that of a `Judge`.
     """
     judge = Judge(reference, scores.filenames, scores.classes, **tolerance)
     prepared = BeforeThreshold(scores, rules)
-    return np.array([judge.counts(prepared.events(each)).f1() for each in thresholds])
+
+    def f1(found: IndexedEvents) -> npt.NDArray[np.float64]:
+        counts = judge.counts(found)
+        if false_alarm_weight == 1:
+            return counts.f1()
+        events = (counts.reference + counts.estimated).sum(axis=0)
+        return (
+            counts.f1()
+            * events
+            / np.maximum(1, events + (false_alarm_weight - 1) * judge.false_alarms(found))
+        )
+
+    return np.array([f1(prepared.events(each)) for each in thresholds])
 
 
 def _calibration(scores: Scores, rules: Sequence[Rule], judge: Judge) -> dict[str, tuple[float, float]]:
@@ -41,7 +54,7 @@ def _calibration(scores: Scores, rules: Sequence[Rule], judge: Judge) -> dict[st
 
 
 def _candidate_rules(rule: Rule, tune: Sequence[str], typical_seconds: float) -> list[Rule]:
-    """For a class whose events typically last that long; the preferred first."""
+    """List the rules to try for a class whose events typically last that long, the preferred first."""
     tuned = (options for name, options in rule.choices(typical_seconds).items() if name in tune)
     updates = ({key: value for part in parts for key, value in part.items()} for parts in product(*tuned))
     return [rule.model_copy(update=update) for update in updates]
@@ -63,7 +76,7 @@ def fit_decoder(settings: Tuning, scores: Scores, reference: Labels) -> Decoder:
     candidates = [_candidate_rules(untuned, settings.tune, each) for each in seconds]  # by class
     tolerance = {"collar": settings.collar, "offset_fraction": settings.offset_fraction}
     sweeps = [
-        threshold_sweep(scores, reference, rules, thresholds, **tolerance)
+        threshold_sweep(scores, reference, rules, thresholds, settings.false_alarm_weight, **tolerance)
         for rules in zip(*candidates, strict=True)
     ]
     f1, present = np.stack(sweeps, axis=1), np.flatnonzero(typical.notna())

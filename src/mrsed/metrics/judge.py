@@ -7,6 +7,7 @@ import numpy as np
 import numpy.typing as npt
 
 from mrsed.core.events import IndexedEvents, Labels
+from mrsed.metrics.intervals import Intervals
 from mrsed.metrics.matching import Counts, match_events, match_partners
 from mrsed.metrics.settings import COLLAR_SECONDS, OFFSET_FRACTION
 from mrsed.metrics.unannotated import Unannotated
@@ -24,9 +25,8 @@ class Judge:
         offset_fraction: float = OFFSET_FRACTION,
     ) -> None:
         self._unannotated = Unannotated(reference, filenames, classes)
-        truth = self._truth = self._unannotated.scored(
-            IndexedEvents.from_table(reference, filenames, classes)
-        )
+        self._labelled = IndexedEvents.from_table(reference, filenames, classes)
+        truth = self._truth = self._unannotated.scored(self._labelled)
         self._lasts = np.bincount(truth.label, truth.offset - truth.onset, len(classes)) > 0
         self._recordings, self._terms = len(filenames), (len(classes), collar, offset_fraction)
 
@@ -36,6 +36,21 @@ class Judge:
     def counts(self, found: IndexedEvents) -> Counts:
         estimate = self._comparable(self._unannotated.scored(found))
         return match_events(self._truth, estimate, self._recordings, *self._terms)
+
+    def false_alarms(self, found: IndexedEvents) -> npt.NDArray[np.int64]:
+        """Count, for each class, the detections that overlap no event of that class.
+
+        An onset with no offset counts as reaching one collar to each side.
+        """
+        truth, found, (classes, collar, _) = self._labelled, self._unannotated.scored(found), self._terms
+        reach = collar * (truth.onset == truth.offset)
+        labelled = Intervals(
+            truth.recording * classes + truth.label, truth.onset - reach, truth.offset + reach
+        )
+        detected = Intervals(found.recording * classes + found.label, found.onset, found.offset)
+        rows, start, end = detected.without(labelled)
+        untouched = rows[(start == found.onset[rows]) & (end == found.offset[rows])]
+        return np.bincount(found.label[untouched], minlength=classes)
 
     def verdicts(self, found: IndexedEvents) -> tuple[npt.NDArray[np.int64], npt.NDArray[np.bool_]]:
         """Return the positions of the events that can be judged, and whether each of them is right."""
