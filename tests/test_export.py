@@ -5,13 +5,18 @@ import onnx
 import onnxruntime
 import pytest
 from detectors import COARSE, FINE, MIDDLE, UNPOOLED, random_detector, tone_detector
+from encoders import write_filterbank_encoder
 from recordings import tones
 from typer.testing import CliRunner
 
+from mrsed import Detector
 from mrsed.cli.main import app
 from mrsed.decoding.settings import Fusion
 from mrsed.detector.onnx_model import write_onnx
 from mrsed.errors import InputError
+from mrsed.model.encoders.loading import load_encoder
+from mrsed.model.network import build_network
+from mrsed.model.settings import Embedded
 
 
 def exported(detector, folder):
@@ -81,6 +86,19 @@ def test_a_network_that_cannot_be_traced_is_refused_by_name(tmp_path, change, ca
     with pytest.raises(InputError, match=f"the network crnn cannot be exported: .*{cause}"):
         write_onnx(detector, tmp_path / "a.onnx")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_detector_with_an_encoder_is_refused_by_name(tmp_path):
+    plain, encoder = tone_detector(), load_encoder(str(write_filterbank_encoder(tmp_path / "bank.onnx")))
+    embedded = Embedded(encoder="bank.onnx", width=encoder.width)
+    network = build_network(
+        plain.networks[0].settings.model_copy(update={"embedded": embedded}), plain.classes
+    )
+    Detector([network], plain.decoder, device="cpu", encoders={"bank.onnx": encoder}).save(tmp_path / "a.pt")
+    result = CliRunner().invoke(app, ["export", f"{tmp_path}/a.pt", "-o", f"{tmp_path}/a.onnx"])
+    assert result.exit_code == 1
+    assert "pretrained encoder (bank.onnx) cannot be exported" in " ".join(result.stderr.split())
+    assert not (tmp_path / "a.onnx").exists()
 
 
 def test_the_detector_is_not_overwritten(tmp_path):

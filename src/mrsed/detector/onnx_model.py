@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from mrsed.core.files import atomic
 from mrsed.detector.detector import Detector
 from mrsed.detector.onnx_steps import DOMAIN, OPSET, FusedScores, window_loop
-from mrsed.errors import InputError
+from mrsed.errors import InputError, some
 from mrsed.features.levels import LEVELS_PER_DB
 from mrsed.features.mel import MelSpectrogram, decibels, float32_by_default, without_offset
 from mrsed.model.network import Network
@@ -92,6 +92,11 @@ def _clip_function(network: Network, name: str) -> onnx.FunctionProto:
 
 def write_onnx(detector: Detector, path: Path) -> None:
     """From a detector on the CPU."""
+    if detector.encoders:
+        raise InputError(
+            f"a detector with a pretrained encoder ({some(detector.encoders)}) cannot be exported; "
+            "train one without an encoder"
+        )
     with torch.no_grad(), float32_by_default(), warnings.catch_warnings(action="ignore"):
         model = _exported(
             FusedScores(detector.networks, detector.fusion),
