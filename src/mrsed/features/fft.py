@@ -11,7 +11,7 @@ from torch import Tensor
 
 from mrsed.core.audio import Samples
 from mrsed.native.compiler import WIDEST_LANES, Thread, kernel, thread_count
-from mrsed.native.vectors import Array, Sum, Value, integer, loop, square_root, transposed, zeros
+from mrsed.native.vectors import Array, Sum, Value, integer, loop, maximum, square_root, transposed, zeros
 
 _LANES = WIDEST_LANES
 
@@ -45,22 +45,32 @@ def _store(numbers: Array, index: Value, value: _Complex) -> None:
     number[0], number[_LANES] = value
 
 
+def _quarter(numbers: Array, roots: Array, count: Value, size: Value, stage: Value) -> None:
+    """Two stages at once on `count` numbers, which leave transforms of a quarter of the length to do."""
+    quarter, turn = size >> stage, 1 << (stage - 1)
+    for first in loop(count, 4 * quarter):
+        for index in loop(quarter):
+            places = [first + index + part * quarter for part in range(4)]
+            a, b, c, d = (_load(numbers, place) for place in places)
+            (even, odd), (next_even, next_odd) = a.butterfly(c), b.butterfly(d)
+            results = *even.butterfly(next_even), *odd.turned_butterfly(next_odd)
+            for place, result, power in zip(places, results, (0, 2, 1, 3), strict=True):
+                _store(numbers, place, result.rotated(roots, index * turn * power) if power else result)
+
+
 def _transform(numbers: Array, roots: Array, size: Value, doublings: Value) -> None:
     """In place, by decimation in frequency, which leaves the bins in bit-reversed order."""
     for index in loop(doublings % 2 * size // 2):
         low, high = _load(numbers, index).butterfly(_load(numbers, index + size // 2))
         _store(numbers, index, low)
         _store(numbers, index + size // 2, high.rotated(roots, 2 * index))
-    for stage in loop(doublings + 1, 2, start=doublings % 2 + 2):
-        quarter, turn = size >> stage, 1 << (stage - 1)
-        for first in loop(size, 4 * quarter):
-            for index in loop(quarter):
-                places = [first + index + part * quarter for part in range(4)]
-                a, b, c, d = (_load(numbers, place) for place in places)
-                (even, odd), (next_even, next_odd) = a.butterfly(c), b.butterfly(d)
-                results = *even.butterfly(next_even), *odd.turned_butterfly(next_odd)
-                for place, result, power in zip(places, results, (0, 2, 1, 3), strict=True):
-                    _store(numbers, place, result.rotated(roots, index * turn * power) if power else result)
+    late = maximum(doublings - 6, doublings % 2 + 2)
+    for stage in loop(late, 2, start=doublings % 2 + 2):
+        _quarter(numbers, roots, size, size, stage)
+    part = size >> (late - 2)
+    for first in loop(size, part):
+        for stage in loop(doublings + 1, 2, start=late):
+            _quarter(numbers + first * (2 * _LANES), roots, part, size, stage)
 
 
 def _magnitudes(numbers: Array, roots: Array, order: Array, size: Value, out: Array) -> None:
