@@ -14,10 +14,10 @@ from torch import nn
 from mrsed.features.mel import MelSpectrogram
 from mrsed.model.crnn import CRNN
 from mrsed.model.kernels.blocks import run_blocks
+from mrsed.model.kernels.convolution import MeasuredConvolution
 from mrsed.model.kernels.gate import Form, GateAndPool
 from mrsed.model.kernels.linear import Linear
 from mrsed.model.kernels.recurrence import run_gru
-from mrsed.model.kernels.winograd import MeasuredConvolution
 from mrsed.training.muon import orthogonalised
 
 BS = training_of("paper", "BS").network

@@ -21,12 +21,12 @@ class _Complex(NamedTuple):
     imaginary: Value
 
     def butterfly(self, other: "_Complex") -> tuple["_Complex", "_Complex"]:
-        """The sum and the difference."""
+        """Returns the sum and the difference."""
         (a, b), (c, d) = self, other
         return _Complex(a + c, b + d), _Complex(a - c, b - d)
 
     def turned_butterfly(self, other: "_Complex") -> tuple["_Complex", "_Complex"]:
-        """The same with -i times `other`."""
+        """Returns the sum and the difference with -i times `other`."""
         (a, b), (c, d) = self, other
         return _Complex(a + d, b - c), _Complex(a - d, b + c)
 
@@ -46,7 +46,7 @@ def _store(numbers: Array, index: Value, value: _Complex) -> None:
 
 
 def _quarter(numbers: Array, roots: Array, count: Value, size: Value, stage: Value) -> None:
-    """Two stages at once on `count` numbers, which leave transforms of a quarter of the length to do."""
+    """Does two stages at once on `count` numbers, which leaves transforms of a quarter of the length."""
     quarter, turn = size >> stage, 1 << (stage - 1)
     for first in loop(count, 4 * quarter):
         for index in loop(quarter):
@@ -59,11 +59,12 @@ def _quarter(numbers: Array, roots: Array, count: Value, size: Value, stage: Val
 
 
 def _transform(numbers: Array, roots: Array, size: Value, doublings: Value) -> None:
-    """In place, by decimation in frequency, which leaves the bins in bit-reversed order."""
+    """Works in place, by decimation in frequency, which leaves the bins in bit-reversed order."""
     for index in loop(doublings % 2 * size // 2):
         low, high = _load(numbers, index).butterfly(_load(numbers, index + size // 2))
         _store(numbers, index, low)
         _store(numbers, index + size // 2, high.rotated(roots, 2 * index))
+    # The late stages are done a part at a time, which stays in the processor's nearest cache.
     late = maximum(doublings - 6, doublings % 2 + 2)
     for stage in loop(late, 2, start=doublings % 2 + 2):
         _quarter(numbers, roots, size, size, stage)
@@ -74,7 +75,7 @@ def _transform(numbers: Array, roots: Array, size: Value, doublings: Value) -> N
 
 
 def _magnitudes(numbers: Array, roots: Array, order: Array, size: Value, out: Array) -> None:
-    """Twice those of the real signal whose even and odd samples were the two parts of the numbers."""
+    """Writes twice the magnitudes of the real signal whose even and odd samples made the numbers."""
     for index in loop(size // 2 + 1):
         (a, b), (c, d) = _load(numbers, order[index]), _load(numbers, order[size - index])
         pair = _Complex(a + c, b - d).butterfly(_Complex(b + d, c - a).rotated(roots, index))
@@ -129,7 +130,7 @@ class FilteredSpectra:
         )
 
     def __call__(self, samples: Samples, frames: int, hop: int) -> Tensor:
-        """(frames, bands), where frame i starts at sample i * hop. `spare_frames` more must fit."""
+        """Returns (frames, bands). Frame i starts at sample i * hop, and `spare_frames` more must fit."""
         steps = -(-frames // _LANES)
         out = torch.empty(_LANES * steps, self._bands, dtype=torch.float32)
         work = out.new_empty(thread_count(), (3 * self._fft // 2 + 2) * _LANES)

@@ -20,13 +20,13 @@ except (RuntimeError, OSError, ImportError) as error:
         "or as docs/cluster.md shows"
     ) from error
 
-_BLOCK_SAMPLES = 1 << 17  # of FFT input at once, which stays in the processor's cache
+_BLOCK_SAMPLES = 1 << 17  # this much input to the FFT stays in the processor's cache
 _RIPPLE = 1e-5  # the share of a constant that resampling and rounding may leave as noise
 
 
 @contextmanager
 def float32_by_default() -> Iterator[None]:
-    """For code that takes no dtype. Converting its tensors afterwards would give other bits."""
+    """This is for code that takes no dtype. Converting its tensors afterwards would give other bits."""
     before = torch.get_default_dtype()
     torch.set_default_dtype(torch.float32)
     try:
@@ -40,12 +40,13 @@ def decibels(magnitudes: torch.Tensor) -> torch.Tensor:
 
 
 def without_offset(samples: torch.Tensor, window: int) -> torch.Tensor:
-    """Less the straight lines through the means of successive windows."""
+    """Subtracts the straight lines through the means of successive windows."""
     length = samples.shape[0]
     means = samples[: length // window * window].reshape(-1, window).mean(dim=1, keepdim=True)
     before, after = torch.cat([means[:1], means]), torch.cat([means, means[-1:]])
     offset = ((after - before) * (torch.arange(window).to(samples) / window)).add_(before).flatten()[:length]
     rest = samples - offset
+    # What is left of a constant becomes zero. A mask of floats is much quicker than one of truths.
     return rest.mul_(rest.abs().sub_(offset.abs_().mul_(_RIPPLE)).sign_().relu_())
 
 
@@ -65,7 +66,7 @@ class MelSpectrogram:
             self._spectra = FilteredSpectra(self.window, self.filters)
 
     def magnitudes(self, samples: Samples) -> torch.Tensor:
-        """(frames, bands); frame i is centred on sample i * hop."""
+        """Returns (frames, bands), where frame i is centred on sample i * hop."""
         fft, window, hop = self.front_end.fft, self.front_end.window, self.front_end.hop
         if self.front_end.remove_offset:
             samples = without_offset(torch.tensor(samples), self.front_end.window).numpy()

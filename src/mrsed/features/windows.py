@@ -19,18 +19,18 @@ class Window(NamedTuple):
 
 
 def _hops_within(samples: int, front_end: FrontEnd) -> int:
-    """Rounded down to where a window may start."""
+    """Counts the hops, rounded down to where a window may start."""
     return samples // front_end.step_samples * front_end.window_step
 
 
 def window_stride(front_end: FrontEnd) -> int:
-    """In hops."""
+    """Returns the hops from the start of one window to that of the next."""
     unshared = int(front_end.clip_samples * (1 - front_end.window_overlap))
     return max(front_end.window_step, _hops_within(unshared, front_end))
 
 
 def last_start(sample_count: Any, front_end: FrontEnd) -> Any:
-    """In hops. The last window is moved back to end with the audio, rather than padded.
+    """Returns the hop at which the last window starts. It is moved back to end with the audio, not padded.
 
     The count is a tensor while the ONNX export traces this, so nothing may branch on it.
     """
@@ -39,7 +39,7 @@ def last_start(sample_count: Any, front_end: FrontEnd) -> Any:
 
 
 def window_starts(sample_count: int, front_end: FrontEnd) -> list[int]:
-    """In hops."""
+    """Returns the hop at which each window starts."""
     last = last_start(sample_count, front_end)
     return [*range(0, last, window_stride(front_end)), last]
 
@@ -71,7 +71,8 @@ class WindowCutter:
 
     def push(self, block: Samples) -> list[Window]:
         length, stride = self.front_end.clip_samples, window_stride(self.front_end)
-        self._held = np.concatenate([self._held[-(length + self.front_end.step_samples) :], block])
+        if len(block):
+            self._held = np.concatenate([self._held[-(length + self.front_end.step_samples) :], block])
         self.sample_count += len(block)
         last_full = _hops_within(self.sample_count - length, self.front_end)
         return [self._cut(start) for start in range(self._windows_cut * stride, last_full + 1, stride)]
@@ -84,7 +85,7 @@ class WindowCutter:
 def join_windows(
     scores: Sequence[npt.NDArray[np.float32]], starts: Sequence[int], frame_count: int
 ) -> npt.NDArray[np.float32]:
-    """(frame_count, classes) from each window's (frames, classes), as a mean weighted by the taper.
+    """Makes (frame_count, classes) from each window's (frames, classes), as a mean weighted by the taper.
 
     The `starts` are counted in score frames.
     """

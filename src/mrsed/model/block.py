@@ -13,7 +13,7 @@ _DROPOUT_STEPS = 256  # the dropout rate is rounded to a multiple of one over th
 
 
 def random_bits(count: int, steps: int, device: torch.device) -> Tensor:
-    """Bytes holding at least `count` independent bits, each set with probability `steps` / 256."""
+    """Returns bytes that hold at least `count` independent bits, each set with probability `steps` / 256."""
 
     def fair_bits() -> Tensor:
         return torch.empty(-(-count // 64), dtype=torch.int64, device=device).random_(-(2**63), None)
@@ -51,14 +51,14 @@ class Block(nn.Module):
         return random_bits(units, self.dropout_steps, device)
 
     def dropped(self, x: Tensor) -> Tensor:
-        """Like `x`, with -inf at the units to drop and 0 elsewhere."""
+        """Returns a tensor like `x`, with -inf at the units to drop and 0 elsewhere."""
         batch, channels, frames, bands = x.shape
         bits = self.dropped_bits(x.numel(), x.device)
         mask = self.closers.to(x.dtype).index_select(0, bits.int()).view(-1)[: x.numel()]
         return mask.view(batch, frames, bands, channels).permute(0, 3, 1, 2).detach()
 
     def running_norm(self) -> tuple[Tensor, Tensor]:
-        """Outside training, the scale and shift that follow the convolution without its bias."""
+        """Returns the scale and shift that, outside training, follow the convolution without its bias."""
         norm = self.norm
         assert norm.running_var is not None
         scale = norm.weight * torch.rsqrt(norm.running_var + norm.eps)

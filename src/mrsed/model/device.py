@@ -45,7 +45,7 @@ class Device:
         return self.name.startswith("cuda")
 
     def conditions(self) -> dict[str, Any]:
-        """For provenance: all that decides the last digits of what is computed here and now."""
+        """Lists, for the provenance, all that decides the last digits of what is computed here and now."""
         return {
             "device": f"cuda ({torch.cuda.get_device_name(self.name)})" if self.is_cuda else self.name,
             "precision": self.precision,
@@ -73,7 +73,7 @@ class Device:
         return torch.autocast(kind, torch.bfloat16, enabled=self.bfloat16, cache_enabled=False)
 
     def tensor(self, values: npt.NDArray[Any] | torch.Tensor) -> torch.Tensor:
-        """On this device. The host does not wait for a GPU, so it goes on to prepare the next batches."""
+        """Moves the values here. The host does not wait for a GPU, so it can prepare the next batches."""
         tensor = torch.as_tensor(values)
         if self.is_cuda and tensor.is_cpu:
             tensor = tensor.pin_memory()
@@ -84,7 +84,7 @@ class Device:
 
 
 def _gpu_fault(name: str) -> str | None:
-    """Why PyTorch cannot use that GPU, and the cure. PyTorch itself only warns, or fails much later."""
+    """Says why PyTorch cannot use that GPU, and the cure. PyTorch itself only warns, or fails much later."""
     if not torch.backends.cuda.is_built():
         return f"this PyTorch is a build for CPUs only. {_reinstall('13.0')}"
     try:
@@ -126,7 +126,7 @@ def _reinstall(cuda: str) -> str:
 
 
 def gpu_device(name: str = "cuda", precision: Precision = "auto") -> Device:
-    """A GPU that has been seen to work, or an `InputError` with the cure."""
+    """Returns a GPU that has been seen to work, or raises an `InputError` that gives the cure."""
     if fault := _gpu_fault(name):
         raise InputError(
             f"the GPU cannot be used: {fault}. To use the CPU, set CUDA_VISIBLE_DEVICES to nothing."
@@ -144,7 +144,7 @@ def _has_gpu() -> bool:
 
 
 def best_device() -> Device:
-    """A GPU if there is one that works. Otherwise the CPU, with a warning if there is one that does not."""
+    """Returns a GPU that works, or else the CPU. A GPU that is present but does not work gives a warning."""
     try:
         return gpu_device() if _has_gpu() else Device()
     except InputError as error:
@@ -153,7 +153,7 @@ def best_device() -> Device:
 
 
 def named_device(name: str) -> Device:
-    """From `auto`, `cpu`, `cuda` or `cuda:N`."""
+    """The name is `auto`, `cpu`, `cuda` or `cuda:N`."""
     if name in ("auto", "cpu"):
         return best_device() if name == "auto" else Device()
     if not re.fullmatch(r"cuda(:(0|[1-9][0-9]?))?", name):

@@ -1,6 +1,6 @@
 """Shares the GPUs of one machine among its jobs. Snakemake counts their memory, but does not assign them.
 
-Planning asks too, so this does without PyTorch.
+Planning uses this module too, so it does not import PyTorch.
 """
 
 import logging
@@ -18,7 +18,7 @@ from uuid import uuid4
 
 from filelock import FileLock, Timeout
 
-# Of the convolutions on a GPU, where `auto` is bfloat16 if it has that. A CPU always computes in float32.
+# The precision of the convolutions on a GPU, where `auto` is bfloat16 if the GPU has it. CPUs use float32.
 Precision = Literal["auto", "bfloat16", "tf32", "float32"]
 _QUERY = ["--query-gpu=uuid,memory.total,memory.free,compute_mode", "--format=csv,noheader,nounits"]
 _SECONDS_BETWEEN_LOOKS = 5
@@ -36,7 +36,7 @@ class Gpu(NamedTuple):
 
 @cache
 def _report_broken_driver(said: str) -> None:
-    """Not a fault, as machines with no GPU often have the tool too."""
+    """This is no fault, as machines with no GPU often have the tool too."""
     log.warning("No GPU will be used here, as nvidia-smi says: %s", said)
 
 
@@ -70,7 +70,7 @@ def visible_gpus() -> list[Gpu]:
         ]
         if name.startswith("MIG-"):  # a slice, which the query does not list
             named = [Gpu(name, name.replace("/", "-"))]
-        if not named:  # CUDA reads up to the first invalid entry, by custom -1
+        if not named:  # CUDA reads up to the first invalid entry, which by custom is -1
             break
         gpus.append(named[0])
     return gpus
@@ -84,7 +84,7 @@ def was_given_a_gpu() -> bool:
 
 
 def gpu_limits() -> dict[str, int]:
-    """As Snakemake's resources, so that jobs which would wait for a GPU do not hold a core."""
+    """Gives the GPUs as Snakemake's resources, so that jobs which would wait for a GPU do not hold a core."""
     gpus = visible_gpus()
     if not gpus:
         return {}
@@ -94,7 +94,7 @@ def gpu_limits() -> dict[str, int]:
 
 
 def _claimed(folder: Path, gpu: Gpu) -> list[int]:
-    """The megabytes of each job on it. The system frees a job's lock however the job ends."""
+    """Lists the megabytes of each job on the GPU. The system frees a job's lock however the job ends."""
     sizes = []
     for path in folder.glob(f"{gpu.uuid}.*"):
         try:

@@ -31,12 +31,7 @@ from mrsed.native.vectors import (
     zeros,
 )
 
-_ELEMENTS = {
-    torch.float32: FLOAT,
-    torch.int64: INTEGER,
-    torch.int16: ir.IntType(16),
-    torch.uint8: ir.IntType(8),
-}
+_ELEMENTS = {torch.float32: FLOAT, torch.int64: INTEGER, torch.uint8: ir.IntType(8)}
 _FEATURES = binding.get_host_cpu_features()
 _PROCESSOR = binding.get_host_cpu_name(), _FEATURES.flatten()
 _TOOLS = source_digest(Path(__file__).parent), llvmlite.__version__, binding.llvm_version_info
@@ -83,13 +78,13 @@ class Thread:
         return loop((self.number + 1) * jobs // self._count, start=self.number * jobs // self._count)
 
     def scratch(self, floats: int) -> Array:
-        """Memory of this thread's own, which may hold anything at first."""
+        """Returns memory of this thread's own, which may hold anything at first."""
         array = self._memory + self.scratch_floats
         self.scratch_floats += -(-floats // LINE) * LINE
         return array.bounded(floats) if array.bounds else array
 
     def zeros(self, floats: int) -> Array:
-        """Scratch that holds zeros."""
+        """Returns scratch that has been cleared."""
         array = self.scratch(floats := -(-floats // LINE) * LINE)
         for place in loop(floats, LINE):
             array[place] = zeros(LINE)
@@ -103,7 +98,7 @@ class _Compiled(NamedTuple):
 
 
 def _write_guard(module: ir.Module) -> None:
-    """It passes an address within bounds. For any other, it notes the fault and gives spare memory."""
+    """The guard returns an address that is within bounds. Any other is noted, and leads to spare memory."""
     function = ir.Function(module, ir.FunctionType(POINTER, [POINTER] * 5), GUARD)
     writer.set(builder := ir.IRBuilder(function.append_basic_block()))
     words, first, end, lowest, highest = function.args
@@ -117,7 +112,7 @@ def _write_guard(module: ir.Module) -> None:
 def _write(
     body: Callable[..., None], dtypes: tuple[Any, ...], checked: bool, constants: dict[str, Any]
 ) -> tuple[str, int]:
-    """The source, and the floats of scratch that each thread needs."""
+    """Returns the source, and the floats of scratch that each thread needs."""
     module = ir.Module()
     if checked:
         _write_guard(module)
@@ -158,7 +153,7 @@ def _machine(checked: bool) -> binding.TargetMachine:
 def _translate(
     body: Callable[..., None], dtypes: tuple[Any, ...], checked: bool, constants: dict[str, Any]
 ) -> bytes:
-    """Eight bytes that hold the floats of scratch, and then an object file."""
+    """Returns the number of floats of scratch in eight bytes, followed by an object file."""
     source, scratch_floats = _write(body, dtypes, checked, constants)
     machine, module = _machine(checked), binding.parse_assembly(source)
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
@@ -182,11 +177,8 @@ def _compile(
     """The machine code is stored for other processes if there is a digest of its `source`."""
     machine, translate = _machine(checked), partial(_translate, body, dtypes, checked, constants)
     work = body.__module__, body.__qualname__, source, dtypes, checked, constants
-    code = (
-        stored(repr((work, _TOOLS, machine.triple, _PROCESSOR, WIDEST_LANES)), translate)
-        if source
-        else translate()
-    )
+    key = repr((work, _TOOLS, machine.triple, _PROCESSOR, WIDEST_LANES))
+    code = stored(key, translate) if source else translate()
     engine = binding.create_mcjit_compiler(binding.parse_assembly(""), machine)
     engine.add_object_file(binding.ObjectFileRef.from_data(code[8:]))
     engine.finalize_object()
@@ -199,7 +191,8 @@ def kernel(body: Callable[..., None]) -> Callable[..., None]:
 
     Keyword arguments stay as they are: the function is compiled once for each set of them.
     """
-    # mrsed's kernels use only their own package and this one. What others use is unknown.
+    # mrsed's kernels call only code in their own folder and this one, so those two decide the machine
+    # code. Other people's kernels may call anything, and are not stored.
     is_ours = str(body.__module__).startswith("mrsed.")
     source = source_digest(Path(body.__code__.co_filename).parent) if is_ours else None
 
@@ -217,7 +210,7 @@ def kernel(body: Callable[..., None]) -> Callable[..., None]:
         threads = thread_count()
         scratch = torch.empty(threads, compiled.scratch_floats, dtype=torch.float32, device="cpu")
         if checked:
-            scratch.numpy().fill(math.nan)  # which shows up a read of what was never written
+            scratch.numpy().fill(math.nan)  # this shows up any read of what was never written
             values += [0 if isinstance(each, int) else each.numel() for each in arguments]
         words = (ctypes.c_int64 * (_ARGUMENTS + len(values)))(
             0, threads, scratch.data_ptr(), scratch.shape[1], ctypes.addressof(_spare), 0, *values

@@ -19,7 +19,7 @@ _WRITABLE_BY_OTHERS = 0o022
 
 @cache
 def source_digest(folder: Path) -> str:
-    """Of the modules in a folder. It is remembered, since a later edit does not change what was imported."""
+    """Hashes a folder's modules only once, since a later edit does not change what was imported."""
     return hashlib.sha256(b"\0".join(path.read_bytes() for path in sorted(folder.glob("*.py")))).hexdigest()
 
 
@@ -40,7 +40,7 @@ def _read(path: Path, key: str) -> bytes | None:
 
 
 def stored(key: str, make: Callable[[], bytes]) -> bytes:
-    """What `make` returns, which the `key` must decide. Processes that race write the same bytes."""
+    """Returns what `make` does, which the `key` must decide. Processes that race write the same bytes."""
     try:
         folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "mrsed", "kernels")
     except RuntimeError:  # the user has no home

@@ -115,7 +115,7 @@ def square_root(vector: Value) -> Value:
 
 
 def transposed(rows: list[Value]) -> list[Value]:
-    """The columns of a square of vectors, whose side is a power of two."""
+    """Returns the columns of a square of vectors, whose side is a power of two."""
     lanes, half = len(rows), len(rows) // 2
     in_turn = [lane // 2 + lane % 2 * lanes for lane in range(2 * lanes)]
     orders = [ir.VectorType(ir.IntType(32), lanes)(part) for part in (in_turn[:lanes], in_turn[lanes:])]
@@ -174,7 +174,7 @@ class Array:
         builder.call(function, [self.start.code, word(0), word(2), word(1)])  # data to read, into level 2
 
     def bits(self, first: Value, lanes: int) -> Value:
-        """Truths from an array of bytes. `first` is a multiple of eight."""
+        """Reads truths from an array of bytes. `first` is a multiple of eight."""
         word = writer.get().load(self._address(first // 8, lanes // 8), typ=ir.IntType(lanes), align=1)
         return Value(writer.get().bitcast(word, ir.VectorType(ir.IntType(1), lanes)))
 
@@ -207,7 +207,7 @@ class Sum:
 
 
 def loop(stop: Index, step: Index = 1, start: Index = 0) -> Iterator[Value]:
-    """As `range`, when the code runs. The body is written once, and may not `break`."""
+    """Works as `range` does, when the code runs. The body is written once, and may not `break`."""
     builder, counter = writer.get(), Sum(integer(start))
     test, body, after = (builder.append_basic_block() for _ in range(3))
     builder.branch(test)

@@ -28,7 +28,7 @@ class Adam:
 
     @torch.no_grad()
     def step(self, learning_rate: Tensor) -> None:
-        """Uses up the gradients."""
+        """Moves the weights, and clears their gradients."""
         moved = [
             (each, each.grad, state["exp_avg"], state["exp_avg_sq"], state["step"])
             for each, state in zip(self._parameters, self._states, strict=True)

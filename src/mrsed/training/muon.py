@@ -20,7 +20,7 @@ _ADAM_RMS = 0.2  # updates are scaled to this, so that one learning rate serves 
 
 
 def orthogonalised(matrix: Tensor) -> Tensor:
-    """With its singular values brought near 1, by Newton-Schulz iteration."""
+    """Returns the matrix with its singular values brought near 1, by Newton-Schulz iteration."""
     if matrix.shape[0] < matrix.shape[1]:
         return orthogonalised(matrix.T).T
     matrix = matrix / matrix.norm().clamp(min=1e-7)
@@ -44,7 +44,7 @@ class Muon:
 
     @torch.no_grad()
     def step(self, learning_rate: Tensor) -> None:
-        """Uses up the gradients."""
+        """Moves the weights, and clears their gradients."""
         self._adam.step(learning_rate)
         weights: list[Any] = [each for each in self._momenta if each.grad is not None]
         if not weights:

@@ -23,7 +23,7 @@ from mrsed.native.vectors import (
     zeros,
 )
 
-# Of 2 ** x for x within 0.5 of 0, highest first; the relative error is below 2e-7.
+# A polynomial for 2 ** x, highest power first. Within 0.5 of 0, its relative error is below 2e-7.
 _POWER_OF_TWO = (1.32764720e-3, 9.67554133e-3, 5.55071327e-2, 2.40221197e-1, 6.93146967e-1, 1.00000007)
 _ROUNDER = 1.5 * 2**23 + 127  # adding it leaves the nearest integer, as a float's exponent, in the low bits
 
@@ -34,6 +34,7 @@ def lanes_for(channels: int) -> int:
 
 def _panel(columns: int) -> int:
     """The columns of a product that are summed at once. Processors with 16 lanes have twice the registers."""
+    assert columns % 8 == 0
     lanes = lanes_for(columns)
     return math.gcd(columns, lanes * lanes // 4)
 
@@ -59,7 +60,7 @@ class Matrix(NamedTuple):
 
 
 def _copy_transposed(source: Matrix, target: Matrix, rows: int, columns: int) -> None:
-    """From a matrix whose columns are contiguous, in squares of eight."""
+    """Copies a matrix whose columns are contiguous, in squares of eight by eight."""
     for column in loop(columns, 8):
         for row, height in _runs(rows, 8):
             given, out = [source.at(row, column + offset) for offset in range(8)], target.corner(row, column)
@@ -90,13 +91,19 @@ def pack(matrix: Matrix, depth: int, columns: int, out: Array) -> Array:
 
 
 def _runs(count: Index, longest: int) -> Iterator[tuple[Index, int]]:
-    """Starts and lengths: a loop over the whole runs, and then what is left."""
+    """Yields starts and lengths: first in a loop over the whole runs, and then for what is left."""
     whole = count - count % longest
     yield from ((start, longest) for start in loop(whole, longest))
     if isinstance(count, Value):
         yield from ((start, 1) for start in loop(count, start=whole))
     elif count % longest:
         yield whole, count % longest
+
+
+def _prefetch(start: Array, length: int, part: Value, parts: int) -> None:
+    share = math.ceil(length / LINE / parts) * LINE
+    for place in loop(share, LINE):
+        (start + part * share + place).prefetch()
 
 
 def multiply(
@@ -123,9 +130,7 @@ def multiply(
         for row, height in _runs(rows, tallest):
             for start, length in upcoming:
                 assert isinstance(rows, int)
-                share = math.ceil(length / LINE / (columns // panel * math.ceil(rows / tallest))) * LINE
-                for place in loop(share, LINE):
-                    (start + blocks_done.value * share + place).prefetch()
+                _prefetch(start, length, blocks_done.value, columns // panel * math.ceil(rows / tallest))
             blocks_done.add(1)
             sums = {(down, across): Sum(zeros(lanes)) for down in range(height) for across in vectors}
             strip = left.corner(row, 0)

@@ -1,4 +1,4 @@
-"""`Block`s through the kernels, in float32. Images are (clips, frames, bands, channels)."""
+"""Runs `Block`s through the kernels, in float32. Images are (clips, frames, bands, channels)."""
 
 from typing import Any
 
@@ -6,14 +6,17 @@ import torch
 from torch import Tensor, nn
 
 from mrsed.model.block import Block
+from mrsed.model.kernels.convolution import MeasuredConvolution, convolve
 from mrsed.model.kernels.gate import Form, GateAndPool
 from mrsed.model.kernels.patches import bordered, patch_moments
-from mrsed.model.kernels.winograd import MeasuredConvolution, convolve
 
 
 def _training_norm(block: Block, mean: Tensor, variance: Tensor, pixels: int) -> tuple[Tensor, Tensor]:
-    """From the moments of the convolution without its bias, which cancels."""
-    norm: Any = block.norm  # whose parts are all optional, to a type checker
+    """Updates the running statistics, and returns the scale and shift for this batch.
+
+    The moments are those of the convolution without its bias, which batch norm cancels.
+    """
+    norm: Any = block.norm  # a type checker takes all of its parts to be optional
     bias: Any = block.convolution.bias
     with torch.no_grad():
         norm.running_mean.lerp_(mean + bias, norm.momentum)

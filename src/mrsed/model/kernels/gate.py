@@ -1,8 +1,8 @@
 """Batch norm, gate, dropout and pooling in one pass, a few pooling cells at a time.
 
-Each pixel becomes a row of a small matrix, which ends in a one and is multiplied by the weights and
-bias. The row holds the normalised channels, and the product is the gate's linear map. In the first block
-the row holds a patch, and the product is the normalised channels and then their linear map.
+Each pixel becomes a row of a small matrix, which is multiplied by the weights. The row holds the normalised
+channels, and the product is the gate's linear map. In the first block the row holds a patch, and the
+product is the normalised channels followed by their linear map. A one ends each row, for the bias's gradient.
 The backward pass computes all this again, which is quicker than fetching it from memory.
 """
 
@@ -17,7 +17,20 @@ from torch import Tensor
 from mrsed.model.kernels.algebra import Matrix, lanes_for, multiply, pack, sigmoid
 from mrsed.model.kernels.patches import BORDER_BANDS, BORDER_FRAMES, TAPS, copy_patch
 from mrsed.native.compiler import Thread, kernel, thread_count
-from mrsed.native.vectors import INTEGER, Array, Sum, Value, loop, maximum, minimum, real, total, where, zeros
+from mrsed.native.vectors import (
+    INTEGER,
+    LINE,
+    Array,
+    Sum,
+    Value,
+    loop,
+    maximum,
+    minimum,
+    real,
+    total,
+    where,
+    zeros,
+)
 
 _PIXELS_AT_ONCE = 96
 
@@ -50,18 +63,18 @@ class _Cells:
         self._corners = Array(corners.start, INTEGER, corners.bounds)
 
     def matrix(self, columns: int) -> Matrix:
-        step = columns // 16 * 16 + 16  # whole cache lines, with room for the one
+        step = columns // LINE * LINE + LINE  # whole cache lines, with room for the one
         return Matrix(self._thread.zeros(self.rows * step), step)
 
     def pixels(self, cell: Value) -> Iterator[tuple[Value, Value]]:
-        """Each one's row in the matrices, and its place in the image."""
+        """Yields the row in the matrices and the place in the image of each of the cell's pixels."""
         corner, width = self._corners[cell], self._form.pool[1]
         for number in range(self.area):
             place = corner + number // width * self._size[2] + number % width
             yield cell * self.area + number, place * self._form.channels
 
     def upcoming(self, image: Array) -> tuple[Array, int]:
-        """As many pixels as a run has, from far enough ahead that the next run finds all of its own."""
+        """Returns a run's worth of pixels, from so far ahead that the next run finds all of its own."""
         lead = self.rows + self._form.pool[0] * self._size[2]
         return image + (self._corners[0] + lead) * self._form.channels, self.rows * self._form.channels
 
@@ -77,10 +90,10 @@ class _Cells:
             for cell in loop(count):
                 self._gather(cell, clip.value, frame.value, band.value)
                 clip.add(frame.count(band.count(width, across * width) * height, down * height))
-            upcoming = [
-                (pooled + (first + self._most) * self._form.channels, self._most * self._form.channels)
-            ]
-            upcoming += [] if self._form.patches else [self.upcoming(self.x)]
+            length = self._most * self._form.channels
+            upcoming = [(pooled + (run + 1) * length, length)]
+            if not self._form.patches:
+                upcoming.append(self.upcoming(self.x))
             shape, bias = (self.rows, self.depth, self.columns), Matrix(self._bias, 0)
             multiply(self.inputs, self._packed, shape, self._products, bias, upcoming)
             yield first, count
@@ -100,7 +113,7 @@ class _Cells:
             target[channels] = real(1)
 
     def units(self, cell: Value, channel: Value) -> Iterator[tuple[Value, Value]]:
-        """The linear map and the opening of the gate, at each of a cell's pixels."""
+        """Yields the linear map and the opening of the gate, at each of a cell's pixels."""
         normalised = self._products if self._form.patches else self.inputs
         for row, place in self.pixels(cell):
             opening = sigmoid(normalised.at(row)[channel, self.lanes])
@@ -184,10 +197,8 @@ class GateAndPool(torch.autograd.Function):
     def backward(context: Any, d_out: Tensor) -> tuple[Tensor | None, ...]:
         inputs, form = context.saved_tensors, context.form
         x, (columns, depth) = inputs[0], inputs[3].shape
-        dx, sums = (
-            x.new_empty(0 if form.patches else x.shape),
-            x.new_zeros(thread_count(), depth + 3, columns),
-        )
+        dx = x.new_empty(0 if form.patches else x.shape)
+        sums = x.new_zeros(thread_count(), depth + 3, columns)
         _backward(d_out.contiguous(), dx, sums, *inputs, *context.size, form=form)
         sums = sums.sum(dim=0)
         d_weights, (d_bias, d_scale, d_shift) = sums[:depth].T, sums[depth:]

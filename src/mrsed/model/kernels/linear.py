@@ -1,4 +1,4 @@
-"""Products of long matrices. PyTorch leaves them to MKL, which uses only half of a vector on AMD's cores."""
+"""Products of long matrices. PyTorch leaves them to MKL, which is half as fast on an AMD core."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -21,18 +21,8 @@ def _stretches(thread: Thread, rows: Value) -> Iterator[tuple[Value, Value]]:
 
 
 @kernel
-def _affine(
-    thread: Thread,
-    x: Array,
-    weights: Array,
-    bias: Array,
-    y: Array,
-    rows: Value,
-    *,
-    inputs: int,
-    outputs: int,
-    transposed: bool,
-) -> None:
+def _affine(thread: Thread, rows: Value, *arrays: Array, inputs: int, outputs: int, transposed: bool) -> None:
+    x, weights, bias, y = arrays
     matrix = Matrix(weights, inputs).transposed() if transposed else Matrix(weights, outputs)
     right = pack(matrix, inputs, outputs, thread.scratch(inputs * outputs))
     for first, count in _stretches(thread, rows):
@@ -53,12 +43,12 @@ def _outer_products(
 def _product(x: Tensor, weights: Tensor, bias: Tensor, transposed: bool) -> Tensor:
     inputs, outputs = x.shape[-1], len(bias)
     y = x.new_empty(*x.shape[:-1], outputs)
-    _affine(x, weights, bias, y, x.numel() // inputs, inputs=inputs, outputs=outputs, transposed=transposed)
+    _affine(x.numel() // inputs, x, weights, bias, y, inputs=inputs, outputs=outputs, transposed=transposed)
     return y
 
 
 def weight_gradient(x: Tensor, dy: Tensor) -> Tensor:
-    """(outputs, inputs), summed over all but the last axis of `x` and `dy`."""
+    """Returns (outputs, inputs), summed over all but the last axis of `x` and `dy`."""
     inputs, outputs = x.shape[-1], dy.shape[-1]
     sums = x.new_zeros(thread_count(), outputs, inputs)
     _outer_products(dy, x, sums, x.numel() // inputs, inputs=inputs, outputs=outputs)
@@ -66,7 +56,7 @@ def weight_gradient(x: Tensor, dy: Tensor) -> Tensor:
 
 
 class Linear(torch.autograd.Function):
-    """As `nn.functional.linear`, for a contiguous input."""
+    """Computes `nn.functional.linear`, for a contiguous input."""
 
     @staticmethod
     def forward(context: Any, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
@@ -77,8 +67,5 @@ class Linear(torch.autograd.Function):
     @torch.autograd.function.once_differentiable
     def backward(context: Any, dy: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         x, weight = context.saved_tensors
-        return (
-            _product(dy, weight, x.new_zeros(x.shape[-1]), transposed=False),
-            weight_gradient(x, dy),
-            dy.flatten(0, -2).sum(dim=0),
-        )
+        dx = _product(dy, weight, x.new_zeros(x.shape[-1]), transposed=False)
+        return dx, weight_gradient(x, dy), dy.flatten(0, -2).sum(dim=0)

@@ -17,7 +17,7 @@ def bordered(spectrograms: Tensor) -> Tensor:
 
 
 def copy_patch(corner: Array, bands: Index, row: Array) -> None:
-    """From a `bordered` spectrogram. A one follows the patch, for the bias."""
+    """Copies a patch of a `bordered` spectrogram, and puts a one after it."""
     for down in range(3):
         row[3 * down] = corner[down * (bands + BORDER_BANDS), 4]
     row[TAPS] = real(1)
@@ -25,7 +25,7 @@ def copy_patch(corner: Array, bands: Index, row: Array) -> None:
 
 @kernel
 def _products(thread: Thread, x: Array, sums: Array, clips: Value, frames: Value, *, bands: int) -> None:
-    """For each clip and tap, the sums of its products with itself and the later taps, and then its own."""
+    """For each clip, sums the products of each tap with itself, with the later taps and with one."""
     lanes, step = lanes_for(bands), bands + BORDER_BANDS
     for clip in thread.share(clips):
         for first in loop(frames, _FRAMES_AT_ONCE):
@@ -42,7 +42,7 @@ def _products(thread: Thread, x: Array, sums: Array, clips: Value, frames: Value
 
 
 def patch_moments(x: Tensor) -> tuple[Tensor, Tensor]:
-    """The mean and covariance of the patches of `bordered` spectrograms."""
+    """Returns the mean and covariance of the patches of `bordered` spectrograms."""
     clips, frames, bands = len(x), x.shape[1] - BORDER_FRAMES, x.shape[2] - BORDER_BANDS
     sums = x.new_zeros(clips, TAPS, TAPS + 1, lanes_for(bands))
     _products(x, sums, clips, frames, bands=bands)

@@ -1,4 +1,4 @@
-"""The bidirectional GRU. Only the step from one frame to the next is a kernel; the rest is large products.
+"""The bidirectional GRU. These kernels step from one frame to the next, and `linear` does the rest.
 
 Tensors are (clips, frames, directions, units). Those of the gates hold reset, update and candidate in turn.
 The states before each step and the gradients of their products have the direction first.
@@ -15,7 +15,7 @@ from mrsed.model.kernels.linear import Linear, weight_gradient
 from mrsed.native.compiler import Thread, kernel
 from mrsed.native.vectors import Array, Value, loop, minimum, where
 
-_CLIPS = 4  # that step together, to share the fetching of the weights
+_CLIPS = 4  # these step together, so that they share the fetching of the weights
 
 
 def _jobs(
@@ -26,21 +26,22 @@ def _jobs(
     packed = thread.scratch(2 * size)
     for direction in loop(2):
         matrix, out = Matrix(weights + direction * size, units), packed + direction * size
-        pack(matrix.transposed(), units, 3 * units, out) if transposed else pack(
-            matrix, 3 * units, units, out
-        )
+        if transposed:
+            pack(matrix.transposed(), units, 3 * units, out)
+        else:
+            pack(matrix, 3 * units, units, out)
     for job in thread.share(2 * groups):
         direction, first = job // groups, job % groups * _CLIPS
         yield direction, first, minimum(clips - first, _CLIPS), packed + direction * size
 
 
 def _start(clip: Value, frame: Value, frames: Value, direction: Value, units: int) -> Value:
-    """Where that frame's units begin, in the layout that both passes share."""
+    """Where that frame's units begin, in a tensor that has the clip first."""
     return ((clip * frames + frame) * 2 + direction) * units
 
 
 def _row(clip: Value, frame: Value, clips: Value, frames: Value, direction: Value) -> Value:
-    """In a tensor that has the direction first."""
+    """Returns that frame's row in a tensor that has the direction first."""
     return (direction * clips + clip) * frames + frame
 
 
@@ -126,7 +127,7 @@ class _Recurrence(torch.autograd.Function):
 
 
 def run_gru(gru: nn.GRU, x: Tensor) -> Tensor:
-    """As `gru(x)[0]`, for one that is bidirectional and takes the batch first."""
+    """Computes `gru(x)[0]`, for a GRU that is bidirectional and takes the batch first."""
     for layer in range(gru.num_layers):
         input_weights, input_bias, weights, bias = (
             torch.stack([getattr(gru, f"{name}_l{layer}{way}") for way in ("", "_reverse")])
