@@ -172,6 +172,16 @@ def test_tuning_takes_the_best_threshold_nearest_a_half(event, rest, expected):
     assert decoder.rules == {"a": MedianRule(threshold=expected)}
 
 
+def test_a_weight_on_false_alarms_gives_up_a_faint_event_but_not_for_a_wrong_edge():
+    def threshold(weight, *more):
+        settings = tuning(tune=["threshold"], median_seconds=0, false_alarm_weight=weight)
+        reference = label_table([("clip", 0, 1, "a"), ("clip", 2, 3, "a"), *more])
+        return fit_decoder(settings, track(0.9, 0, 0.6, 0, 0.7, 0), reference).rules["a"].threshold
+
+    assert (threshold(1), threshold(3)) == (0.49, 0.71)
+    assert threshold(3, ("clip", 4.5, 6, "a")) == 0.49
+
+
 def test_tuning_ignores_unannotated_spans_and_takes_its_collar():
     def threshold(scores, *rows, **settings):
         settings = tuning(tune=["threshold"], median_seconds=0, **settings)

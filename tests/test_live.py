@@ -77,7 +77,7 @@ def test_events_are_those_of_a_file_and_come_within_a_window(monkeypatch):
     whole = detector.detect(samples, 16000).sort_values(["event_label", "onset"])
     assert events.iloc[:, 1:4].to_numpy().tolist() == whole.iloc[:, 1:4].to_numpy().tolist()
     assert (events["given"] - events["offset"]).max() <= 2 + 0.25
-    assert len(listener._members[0]._scores) < 6
+    assert len(listener._members[detector.networks[0]]._scores) < 6
 
 
 def test_several_resolutions_are_fused_as_a_files_are():

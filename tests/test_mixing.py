@@ -6,6 +6,7 @@ import torch
 from networks import CLASSES, SMALL_FRONT_END, isolated_sounds, small_training, tone_data
 from torch.testing import assert_close
 
+from mrsed.core.events import OTHER
 from mrsed.errors import InputError
 from mrsed.features.levels import LEVELS_PER_DB
 from mrsed.features.mel import MelSpectrogram
@@ -178,3 +179,31 @@ def test_the_edge_loss_minds_a_late_onset_more_than_a_weak_middle():
         return edge_loss(logits, labels)
 
     assert loss_with_a_miss_at(10) > 3 * loss_with_a_miss_at(20) > 10 * loss_with_a_miss_at(0)
+
+
+@pytest.mark.usefixtures("unpadded")
+def test_other_sounds_are_heard_but_not_labelled_unless_they_are_left_out(tmp_path):
+    sounds = [("", noise(3, 0)), ("hum", tone(400)), (OTHER, tone(4000))]
+    band = MelSpectrogram(FRONT_END)(tone(4000).astype("f")).mean(axis=0).argmax()
+
+    def share_with_it(**settings):
+        decibels, labels = mixed(tmp_path, sounds, snr_db=(20, 30), **UNVARIED, **settings)
+        assert not labels[..., [0, 2]].any()
+        return (decibels[..., band] - np.median(decibels, axis=3) > 22).mean()
+
+    assert share_with_it(others=3) > 0.05
+    assert share_with_it(others=0) == share_with_it(others=3, left_out={"sound2.wav"}) == 0
+
+
+@pytest.mark.usefixtures("unpadded")
+def test_distractors_stand_out_from_the_background_without_a_label(tmp_path):
+    sounds = [("", noise(3, 0)), ("hum", tone(400))]
+
+    def share_that_stands_out(distractors):
+        decibels, labels = mixed(tmp_path, sounds, events=1e-9, snr_db=(20, 30), distractors=distractors)
+        assert not labels.any()
+        loudest = decibels.max(axis=3).mean(axis=2)
+        return (loudest > loudest.min(axis=1, keepdims=True) + 12).mean()
+
+    assert share_that_stands_out(0) == 0
+    assert share_that_stands_out(4) > 0.15

@@ -6,7 +6,7 @@ import yaml
 from folders import corpus_of, make, make_calls, survey
 from soundbanks import noise, save, tone
 
-from mrsed.autotrain.choices import NAME, Options, choose_config
+from mrsed.autotrain.choices import FOLDS, NAME, Options, choose_config
 from mrsed.autotrain.findings import examine
 from mrsed.autotrain.held_out import score_tags
 from mrsed.core.events import label_table
@@ -19,8 +19,8 @@ CATALOGUE = yaml.safe_load((workflow_folder() / "config.yaml").read_bytes())
 
 
 def config_for(root, **options):
-    findings = examine(survey(root, folds=3))
-    return choose_config(findings, corpus_of(root, folds=3), load_plan(CATALOGUE), Options(**options))
+    findings = examine(survey(root, folds=FOLDS))
+    return choose_config(findings, corpus_of(root, folds=FOLDS), load_plan(CATALOGUE), Options(**options))
 
 
 def network_of(plan):
@@ -87,6 +87,21 @@ def test_each_fold_is_held_out_by_one_member(tmp_path):
     assert held_out("dog/a.wav") == [0, 0, 0, 0]
     assert held_out("dog/b.wav") == [1, 2, 0, 0]
     assert held_out("dog/c.wav", "dog/d.wav", "dog/e.wav") == [1, 2, 3, 4]
+
+
+def test_an_encoder_adds_a_member_for_each_fold_that_trains_on_stored_scenes(tmp_path):
+    make(tmp_path, "dog/a.wav", "dog/b.wav", "other/tap/c.wav", "other/door/d.wav", "other/bell/e.wav")
+    assert plan_for(tmp_path).corpora[NAME].clips.strong == 0
+    plan = plan_for(tmp_path, encoder="a.onnx")
+    models = [member.model for member in plan.members(NAME)]
+    recipes = [plan.training(NAME, model, run=1, replica=1).recipe for model in models]
+    assert [(bool(each.encoder), each.batch.strong, each.batch.mixed) for each in recipes] == [
+        *[(False, 0, 4)] * FOLDS,
+        *[(True, 4, 0)] * FOLDS,
+    ]
+    assert [plan.model(model).holds_out for model in models] == 2 * [1, 2, 0, 0]
+    corpus = plan.corpora[NAME]
+    assert min(corpus.clips.strong, corpus.clips.strangers, corpus.clips.bare, corpus.scenes.others) > 0
 
 
 def test_a_test_folder_informs_no_setting(tmp_path):
