@@ -104,8 +104,7 @@ def test_every_option_setting_and_result_is_documented():
     # An option that is on by default is documented by the form that turns it off.
     spellings = [{*names, f"--no-{names[0][2:]}"} for names in options if names[0].startswith("--")]
     assert not [names for names in spellings if not names & DOCUMENTED]
-    catalogues = dict(plan_with())
-    assert not set(keys_of(catalogues)) - DOCUMENTED
+    assert not set(keys_of(dict(plan_with()))) - DOCUMENTED
     assert not {name.removesuffix("_differences") for name in all_results()} - DOCUMENTED
 
 
@@ -122,8 +121,10 @@ def home(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("example", examples("yaml"), ids=lambda each: each.page)
-def test_a_config_is_accepted(example, home):
-    assert plan_with(**yaml.safe_load(example.text)) != plan_with()
+def test_a_config_is_accepted_and_its_keys_are_documented(example, home):
+    plan = plan_with(**yaml.safe_load(example.text))
+    assert plan != plan_with()
+    assert not set(keys_of(dict(plan))) - DOCUMENTED
 
 
 def mrsed(*arguments):
