@@ -125,7 +125,7 @@ def synthesis(folder, clips):
     settings = SplitSettings.model_validate(
         plan_with().corpora["demo"].of_split("strong").model_dump() | {"soundbank": "sounds", "clips": clips}
     )
-    paths = {"index": "sounds.tsv", "scenes": "scenes", "clips": "clips.tsv", "labels": "labels.tsv"}
+    paths = {"index": ["sounds.tsv"], "scenes": "scenes", "clips": "clips.tsv", "labels": "labels.tsv"}
     return [step("soundbank:synthesise", settings=settings.model_dump(), **paths)]
 
 

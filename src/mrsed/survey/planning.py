@@ -13,8 +13,8 @@ from mrsed.core.files import write_json
 from mrsed.core.folders import Skipped, Why, written_name
 from mrsed.survey.store import EVENTS, SEARCHED, SHARD, Stamp, Wanted, read_results
 
-# Enough to repay a job's start, and little to lose when one is killed.
-_SHARD_FILES, _SHARD_BYTES = 500, 4 << 30
+# A shard is large enough to repay the start of its job, and yet little is lost if that job is killed.
+_SHARD_FILES, _SHARD_BYTES = 2000, 4 << 30
 
 
 class Found(NamedTuple):

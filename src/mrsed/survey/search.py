@@ -15,7 +15,7 @@ from mrsed.core.events import Events, label_table, read_labels, write_labels
 from mrsed.core.files import read_json, write_json
 from mrsed.detector.detector import Detector
 from mrsed.detector.recordings import Recordings
-from mrsed.model.device import job_device
+from mrsed.model.device import Device, job_device
 from mrsed.survey.clock import read_stated
 from mrsed.survey.store import DETECTOR, EVENTS, SEARCH, SEARCHED, Result, Search, Wanted, read_results
 
@@ -37,15 +37,16 @@ def _identify(wanted: Wanted) -> Result:
     return Result(wanted.stamp, checksum if is_steady else f"{checksum}, changing", stated=stated)
 
 
-def _search(search: str, paths: dict[str, Path]) -> tuple[list[Events], dict[str, float], dict[str, str]]:
+def _search(
+    search: str, paths: dict[str, Path], device: Device
+) -> tuple[list[Events], dict[str, float], dict[str, str]]:
     """Return the events, the seconds that were searched of each recording, and any damage to each."""
     _, channel, networks = Search(*read_json(Path(SEARCH.format(search=search))))
     recordings, tables, seconds = Recordings(paths, log.debug, channel), [], dict[str, float]()
-    with job_device() as device:
-        detector = Detector.load(DETECTOR.format(search=search), device, networks)
-        for group in recordings.scored_by(detector):
-            tables.append(detector.events(group.scores()))
-            seconds |= group.durations
+    detector = Detector.load(DETECTOR.format(search=search), device, networks)
+    for group in recordings.scored_by(detector):
+        tables.append(detector.events(group.scores()))
+        seconds |= group.durations
     return tables, seconds, recordings.damage
 
 
@@ -54,7 +55,7 @@ def search_shard(search: str, listed: Path, events: Path, searched: Path) -> Non
     shard = {name: Wanted(*entry) for name, entry in read_json(listed).items()}
     results_of = cache(lambda earlier: read_results(SEARCHED.format(search=search, shard=earlier)))
     results, kept = {}, dict[str, list[str]]()
-    with ExitStack() as stack:
+    with job_device() as device, ExitStack() as stack:  # it sets up the allocator before any thread starts
         stack.callback((beside_the_search := ThreadPoolExecutor(1)).shutdown, cancel_futures=True)
         # Only a recording with an earlier result needs its checksum before the search, so those go first.
         order = sorted(shard, key=lambda name: not shard[name].earlier)
@@ -66,7 +67,7 @@ def search_shard(search: str, listed: Path, events: Path, searched: Path) -> Non
                     kept.setdefault(earlier, []).append(name)
                     break
         paths = {name: _path(wanted) for name, wanted in shard.items() if name not in results}
-        tables, seconds, damage = _search(search, paths)
+        tables, seconds, damage = _search(search, paths, device)
         for name in paths:
             result = identities[name].result()
             fault = result.fault or damage.get(name, "")
