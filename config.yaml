@@ -127,7 +127,8 @@ recipes:
     batch: {weak: 0, unlabelled: 0, strong: 16}
   practical-desed: &practical-desed
     <<: *practical
-    architecture: {<<: *shallow, dropout: 0.25, filters: [16, 32, 64, 128, 128], gru_units: 128}
+    # Dropout before max pooling costs several points, since the maxima then differ in training and in use.
+    architecture: {<<: *shallow, dropout: 0.25, pooling: average, filters: [16, 32, 64, 128, 128], gru_units: 128}
     batch: {weak: 6, unlabelled: 12, strong: 0, mixed: 6}
     consistency_weight: 2
     crop_seconds:
