@@ -39,6 +39,12 @@ def test_a_detector_gives_the_same_scores_and_events(stored, scores):
     np.testing.assert_allclose(events[["onset", "offset"]], [[0.5, 1.3], [2.2, 3.0]], atol=0.11)
 
 
+def test_a_detector_with_an_encoder_gives_the_same_scores():
+    sample = ROOT / "tests/format2/with_encoder.pt"
+    scores = Detector.load(sample, Device()).frame_scores(TONES)
+    np.testing.assert_allclose(scores, np.load(sample.with_suffix(".npy")), atol=5e-3)
+
+
 def test_a_model_gives_the_same_scores_from_its_features(stored, scores):
     network = storage.rebuild(storage.load(stored / "model.pt", "model")["network"])
     again = score_recordings(network, FeatureCache(stored / "features.h5"), [0], Device())

@@ -22,7 +22,7 @@ def calibrated(scores: Floats, lines: Floats) -> Floats:
 def fit_lines(
     scores: Floats, is_right: npt.NDArray[np.bool_], labels: npt.NDArray[np.int64], classes: int
 ) -> Floats:
-    """(classes, 2). They share a slope, and a class with few events stays near the common intercept."""
+    """Fit a line for each class. All share a slope, and a rare class stays near the common intercept."""
     from scipy.optimize import minimize
 
     def lines(values: Floats) -> Floats:

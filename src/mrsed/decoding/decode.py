@@ -13,14 +13,14 @@ from mrsed.decoding.settings import Decoder, Rule
 
 
 class BeforeThreshold:
-    """All the work of each class's rule but its threshold, so that many thresholds cost little more."""
+    """Applies each class's rule up to its threshold, so that trying many thresholds costs little."""
 
     def __init__(self, scores: Scores, rules: Sequence[Rule]) -> None:
         self._scores = scores
         self._finders = [rule.finder(scores, label) for label, rule in enumerate(rules) if len(scores.values)]
 
     def events(self, thresholds: npt.ArrayLike) -> IndexedEvents:
-        """With one threshold, or one for each class."""
+        """Find the events at one threshold, or at one for each class."""
         scores = self._scores
         levels = np.broadcast_to(thresholds, len(scores.classes)).tolist()
         found = [find(level) for find, level in zip(self._finders, levels, strict=False)]
@@ -46,7 +46,7 @@ def mean_scores(scores: Scores, events: IndexedEvents) -> list[float]:
 
 
 def decoded_scores(scores: Scores, decoder: Decoder) -> Scores:
-    """The scores as the decoder's thresholds see them, for metrics that try every threshold."""
+    """Return the scores as the decoder's thresholds see them, for metrics that try every threshold."""
     values = np.empty_like(scores.values)
     for label, name in enumerate(scores.classes if len(values) else ()):
         values[:, label] = decoder.rules[name].frame_scores(scores, label)
@@ -54,7 +54,7 @@ def decoded_scores(scores: Scores, decoder: Decoder) -> Scores:
 
 
 def decode(scores: Scores, decoder: Decoder) -> Events:
-    """By recording and onset, with each event's mean score, after any calibration, as its `confidence`."""
+    """List events by recording and onset. An event's `confidence` is its mean score, after calibration."""
     rules = [decoder.rules[name] for name in scores.classes]
     events = BeforeThreshold(scores, rules).events([rule.threshold for rule in rules])
     table = events.to_table(scores.filenames, scores.classes)

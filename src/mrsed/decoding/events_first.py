@@ -24,7 +24,7 @@ _REACH = 2  # frames by which an edge may move
 
 
 def _rises_and_falls(total: npt.NDArray[np.float64], bounds: Indices, half: int) -> Indices:
-    """(candidates, 2) rows of the scores, from their cumulative `total`."""
+    """Return the first row and the end of each candidate, given the cumulative `total` of the scores."""
     # Each recording's frame edges, with one more place at either end.
     sizes = np.diff(bounds) + 3
     recording = np.repeat(np.arange(len(sizes)), sizes)
@@ -98,7 +98,7 @@ class EventsFirstRule(Rule):
         return np.stack([spans[np.append(True, apart), 0], spans[np.append(apart, True), 1]], axis=1)
 
     def _candidates(self, scores: "Scores", label: int) -> tuple[Indices, npt.NDArray[np.float64]]:
-        """The rows that each candidate spans, and its mean score."""
+        """Return the rows that each candidate spans, and its mean score."""
         track = scores.values[:, label]
         total = np.concatenate([[0], np.cumsum(track, dtype=np.float64)])
         half = max(1, round(self.edge_seconds / 2 / scores.frame_seconds))

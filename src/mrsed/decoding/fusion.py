@@ -23,7 +23,7 @@ def _cast(values: Array, dtype: Any) -> Array:
 
 
 def interpolated(values: Array, times: Array, first_row: Array, last_frame: Array, xp: ModuleType) -> Array:
-    """Linear between frame centres, holding the end values. Times are in frames from the `first_row`."""
+    """Interpolate between frame centres, holding the end values. Times are frames from `first_row`."""
     position = xp.minimum((times - 0.5).clip(0), _cast(last_frame, times.dtype))
     before = _cast(position, xp.int64)
     share = _cast(position - before, xp.float32)[:, None]
@@ -34,7 +34,7 @@ def interpolated(values: Array, times: Array, first_row: Array, last_frame: Arra
 def weighted_mean(
     members: Iterable[Array], weights: Sequence[Array], fusion: Fusion, xp: ModuleType
 ) -> Array:
-    """Of scores on the same frames. A weight is a number, or a column with one for each frame."""
+    """Average scores on the same frames. A weight is a number, or a column with one for each frame."""
     total: Array = 0
     for scores, weight in zip(members, weights, strict=True):
         if fusion.mean_of == "logits":
@@ -57,7 +57,7 @@ def _on_frames(member: Scores, frame_seconds: float) -> npt.NDArray[np.float32]:
 
 
 def _spread(member: Scores, values: Array, fused: Scores) -> Array:
-    """A row for each fused frame, from one for each of the member's recordings' frames. The rest are 0."""
+    """Place the member's rows among those of all recordings. The recordings that it lacks get zeros."""
     place = {name: index for index, name in enumerate(fused.filenames)}
     recordings = np.array([place[name] for name in member.filenames], np.int64)
     counts = np.diff(fused.bounds)[recordings]

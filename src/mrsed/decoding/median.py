@@ -13,12 +13,12 @@ if TYPE_CHECKING:
 
 
 def median_frames(seconds: float, frame_seconds: float) -> int:
-    """The nearest odd number: an even window would shift events."""
+    """Return the nearest odd number of frames, because an even window would shift events."""
     return 2 * int(seconds / frame_seconds / 2) + 1
 
 
 def _smooth(scores: "Scores", label: int, frames: int) -> npt.NDArray[np.float32]:
-    """The running median of one class, reflected at each recording's ends, in one call for them all."""
+    """Take one class's running median over all recordings at once, reflecting at the ends of each."""
     from scipy.ndimage import median_filter
 
     lengths = np.diff(scores.bounds)

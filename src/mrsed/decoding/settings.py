@@ -52,7 +52,7 @@ class Rule(Settings):
 
     @abstractmethod
     def frame_scores(self, scores: "Scores", label: int) -> npt.NDArray[np.float32]:
-        """A value for each row of the scores. The class is present where that exceeds the threshold."""
+        """Return a value for each row of the scores. The class is present where it passes the threshold."""
 
     def finder(self, scores: "Scores", label: int) -> Finder:
         """Does all the work that does not depend on the threshold, since tuning tries many.
@@ -72,7 +72,7 @@ class Rule(Settings):
         return find
 
     def choices(self, typical_seconds: float) -> Choices:
-        """For each name that `tune` may list, the settings to try on events that long, preferred first."""
+        """Map each name that `tune` may list to the settings to try on such events, best guess first."""
         return {}
 
 
@@ -110,7 +110,7 @@ def _with_tuning(method: str) -> type[Tuning]:
 
 
 def decoder_settings(given: Any) -> Any:
-    """A mapping, as a `Tuning` that also has the fields of its method."""
+    """Read a mapping as a `Tuning` that also has the fields of its method."""
     if not isinstance(given, dict):
         return given
     method = str(given.get("method", _DEFAULT_METHOD))

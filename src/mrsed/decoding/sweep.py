@@ -10,7 +10,7 @@ from mrsed.decoding.settings import THRESHOLDS, Decoder
 
 
 def operating_points(scores: Scores, decoder: Path) -> list[IndexedEvents]:
-    """The events at each of `THRESHOLDS`."""
+    """Return the events at each of `THRESHOLDS`."""
     rules = Decoder.model_validate(read_json(decoder)).rules
     prepared = BeforeThreshold(scores, [rules[name] for name in scores.classes])
     return [prepared.events(threshold) for threshold in THRESHOLDS]

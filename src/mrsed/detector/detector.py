@@ -116,7 +116,7 @@ class Detector:
         storage.save(Path(path), "detector", content)
 
     def with_threshold(self, threshold: Threshold) -> Self:
-        """A copy with that threshold for every class, or with a mapping's for the classes that it names."""
+        """Return a copy with one new threshold for all classes, or with a mapping's for those it names."""
         chosen = dict(threshold) if isinstance(threshold, Mapping) else dict.fromkeys(self.classes, threshold)
         rules = dict(self.decoder.rules)
         for name, value in chosen.items():
@@ -138,7 +138,7 @@ class Detector:
         channel: int | None = None,
         threshold: Threshold | None = None,
     ) -> Events:
-        """The events of a file, or of an array and its `sample_rate`, by onset.
+        """Return the events of a file, or of an array and its `sample_rate`, by onset.
 
         The columns are filename, onset, offset (in seconds), event_label and confidence. A `channel` is
         counted from 1; without one, all are mixed. A `threshold` is as `with_threshold` takes it.
@@ -150,18 +150,18 @@ class Detector:
     def frame_scores(
         self, audio: Audio, sample_rate: float | None = None, *, channel: int | None = None
     ) -> pd.DataFrame:
-        """Scores from 0 to 1, with a column for each class, indexed by the start of each frame in seconds."""
+        """Return scores from 0 to 1, with a column for each class and each frame's onset as the index."""
         groups = self._score_one(audio, sample_rate, channel)
         values = np.hstack([part.values for group in groups for part in group.scores()])
         onsets = pd.Index(np.arange(len(values)) * self.frame_seconds, name="onset")
         return pd.DataFrame(values, onsets, list(self.classes), copy=False)
 
     def score(self, recordings: Iterable[Recording]) -> Iterator[Group]:
-        """For many recordings, which then share batches. `events` decodes a group's scores."""
+        """Score many recordings in groups, which share batches. `events` decodes a group's scores."""
         return score_groups(self.networks, self.encoders, self.fusion, recordings, self.device)
 
     def events(self, parts: Iterable[Scores]) -> Events:
-        """From the scores of the same recordings, some classes at a time; by recording, onset and class."""
+        """Decode scores that come a few classes at a time, and sort the events by recording and onset."""
         tables = []
         for scores in parts:
             table = decode(scores, self.decoder)

@@ -16,7 +16,7 @@ class WindowScores:
         self._batches: list[tuple[int, int, int]] = []  # position in the file, windows, frames
 
     def append(self, scores: npt.NDArray[np.float32]) -> None:
-        """(windows, frames, classes)"""
+        """Store scores that are shaped (windows, frames, classes)."""
         windows, frames, _ = scores.shape
         self._batches.append((self._file.seek(0, os.SEEK_END), windows, frames))
         try:
@@ -27,7 +27,7 @@ class WindowScores:
             ) from error
 
     def read(self, classes: range) -> npt.NDArray[np.float32]:
-        """(all windows, frames, those classes)"""
+        """Return the scores of all windows for those classes, as (windows, frames, classes)."""
         batches = []
         for position, windows, frames in self._batches:
             class_bytes = windows * frames * np.float32().itemsize

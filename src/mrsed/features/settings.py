@@ -12,7 +12,7 @@ _USUAL_WINDOW_STEP = 4  # which lets score frames of 1, 2 and 4 hops share a fea
 
 
 def _slaney(hertz: float) -> float:
-    """The mel scale, in units that equal hertz where it is linear."""
+    """Convert to the mel scale, in units that equal hertz where it is linear."""
     return hertz if hertz < 1000 else 1000 + 1800 * math.log(hertz / 1000, 6.4)
 
 
@@ -54,7 +54,7 @@ class FrontEnd(MelSettings):
         return self
 
     def bands_within(self, bandwidth: float) -> int:
-        """How many mel filters end within that share of the spectrum."""
+        """Count the mel filters that end within that share of the spectrum."""
         top = self.sample_rate / 2
         return max(1, math.floor(_slaney(bandwidth * top) / _slaney(top) * (self.mel_bands + 1)) - 1)
 

@@ -28,7 +28,7 @@ class Architecture(Settings):
 
     @abstractmethod
     def build(self, settings: NetworkSettings, classes: Sequence[str]) -> Network:
-        """A network with fresh weights. This is the place to import PyTorch."""
+        """Return a network with fresh weights. This is the place to import PyTorch."""
 
     def check(self, settings: NetworkSettings) -> None:
         """Raises `ValueError` if the network cannot work at that resolution."""

@@ -26,7 +26,7 @@ class Outputs(NamedTuple):
 
 
 def sounding_frames(decibels: Tensor) -> Tensor:
-    """(clips, frames, 1): 0 in digital silence and padding, 1 elsewhere."""
+    """Return (clips, frames, 1), which is 0 in digital silence and padding, and 1 elsewhere."""
     return (decibels.amax(dim=2, keepdim=True) > SILENCE_DB + 1e-3).to(decibels.dtype)
 
 
@@ -65,13 +65,13 @@ class Network(nn.Module, ABC):
         """Gives a score frame for every whole `settings.frames_per_score` frames."""
 
     def score(self, decibels: Tensor, *embeddings: Tensor) -> Tensor:
-        """Frame scores for detection: 0 in digital silence, whatever the network makes of it."""
+        """Return frame scores for detection. They are 0 in digital silence, whatever the network says."""
         sounding = sounding_frames(decibels).transpose(1, 2)
         sounding = nn.functional.max_pool1d(sounding, self.settings.frames_per_score)
         return self(decibels, *embeddings).frame_scores * sounding.transpose(1, 2)
 
     def within_range(self, decibels: Tensor) -> Tensor:
-        """The input before each band is standardised."""
+        """Limit the input's bandwidth and dynamic range, and remove its level if the architecture asks."""
         heard = decibels[..., : self._heard_bands]
         heard = torch.maximum(heard, heard.amax(dim=(1, 2), keepdim=True) - DYNAMIC_RANGE_DB)
         if not self.settings.architecture.normalise_level:
@@ -81,7 +81,7 @@ class Network(nn.Module, ABC):
         return heard - total / sounding.sum(dim=1, keepdim=True).clamp(min=1)
 
     def standardised(self, decibels: Tensor) -> Tensor:
-        """The input for the first layer. Bands above the architecture's `bandwidth` are zero."""
+        """Return the input for the first layer. Bands above the architecture's `bandwidth` are zero."""
         heard = (self.within_range(decibels) - self.band_mean) / self.band_deviation
         unheard_bands = self.front_end.mel_bands - self._heard_bands
         return nn.functional.pad(heard, (0, unheard_bands)) if unheard_bands else heard
@@ -112,6 +112,6 @@ class Network(nn.Module, ABC):
 
 
 def build_network(settings: NetworkSettings, classes: Sequence[str]) -> Network:
-    """With fresh weights, on the CPU."""
+    """Build a network with fresh weights, on the CPU."""
     with float32_by_default():
         return settings.architecture.build(settings, classes)

@@ -48,7 +48,7 @@ def load(path: Path, kind: str) -> dict[str, Any]:
 
 
 def describe(network: Network) -> dict[str, Any]:
-    """With every setting spelt out, so that a change of defaults cannot alter a saved network."""
+    """Spell out every setting, so that a change of defaults cannot alter a saved network."""
     return {
         "settings": network.settings.model_dump(mode="json"),
         "classes": list(network.classes),
@@ -67,7 +67,7 @@ def _in_format_2(settings: dict[str, Any]) -> dict[str, Any]:
 def rebuild(
     description: dict[str, Any], source: Path | str = "the model", trusted: Collection[str] = ()
 ) -> Network:
-    """On the CPU. A kind from outside mrsed is imported only if it is among those `trusted`."""
+    """Make the network on the CPU. A kind from outside mrsed is imported only if it is `trusted`."""
     try:
         stored = _in_format_2(description["settings"])
         if is_foreign(kind := stored["kind"]) and kind not in trusted:

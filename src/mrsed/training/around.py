@@ -15,7 +15,7 @@ class EventPlaces:
     def __init__(
         self, spans: Sequence[Spans], cache: FeatureCache, rows: Rows, network: NetworkSettings
     ) -> None:
-        """Of the events in those `rows`. The `spans` are each recording's, counted in score frames."""
+        """Find the events in those `rows`. The `spans` are each recording's, counted in score frames."""
         places: dict[float, list[tuple[int, int]]] = defaultdict(list)
         for recording, first in zip(*np.unique(cache.recordings[rows], return_index=True), strict=True):
             own = rows[first : rows.searchsorted(cache.rows_of(recording).stop)]
@@ -33,6 +33,6 @@ class EventPlaces:
         return bool(self._by_class)
 
     def draw(self, random: np.random.Generator) -> tuple[int, int]:
-        """The row of an event, and the frame of its middle. Every class is as likely."""
+        """Return the row of a random event and the frame of its middle. All classes are equally likely."""
         places = self._by_class[random.integers(len(self._by_class))]
         return places[random.integers(len(places))]

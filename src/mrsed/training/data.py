@@ -95,7 +95,7 @@ class TrainingData:
         self.steps_per_epoch = recipe.steps_per_epoch or max(1, min(passes))
 
     def _is_annotated(self, row: int) -> bool:
-        """Whether any of a window of the strong split is, as a recording may be reviewed only in part."""
+        """Say whether any of a strong window is annotated, since a recording may be reviewed in part."""
         recording = self.caches["strong"].recordings[row]
         if not np.isnan(self._spans[recording][:, 3]).any():
             return True
@@ -146,7 +146,7 @@ class TrainingData:
         return targets
 
     def frame_labels(self, rows: Rows) -> Targets:
-        """Of whole rows of the strong split."""
+        """Return the targets of whole rows of the strong split."""
         cache = self.caches["strong"]
         starts = cache.starts[rows] // self._frames_per_score
         clips = [
@@ -156,14 +156,14 @@ class TrainingData:
         return self._encoded(clips, self._clip_scores)
 
     def _shuffled(self, split: Split, random: np.random.Generator) -> Rows:
-        """(steps, batch size); no row comes again before all have come."""
+        """Return an epoch's rows as (steps, batch size). No row comes again before all have come."""
         rows, size = self._rows[split], self._sizes.get(split, 0)
         needed = self.steps_per_epoch * size
         passes = [random.permutation(rows) for _ in range(needed // max(1, len(rows)) + 1)]
         return np.concatenate(passes)[:needed].reshape(self.steps_per_epoch, size)
 
     def _crop(self, batch: Batch, must_hold: Mapping[int, int], random: np.random.Generator) -> Batch:
-        """`must_hold` gives a frame for some of the strong clips."""
+        """Cut a random stretch from each clip. `must_hold` names a frame to keep in some strong clips."""
         length, hops = self._cropped_scores, self._frames_per_score
         starts = random.integers(self._clip_scores - length + 1, size=len(batch.levels)).tolist()
         for clip, frame in must_hold.items():

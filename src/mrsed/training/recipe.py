@@ -106,7 +106,7 @@ class Recipe(Settings):
 
     @property
     def stated_steps(self) -> int:
-        """0 if the data decides the length of an epoch."""
+        """The number of steps, or 0 if the data decides the length of an epoch."""
         return self.epochs * (self.steps_per_epoch or 0)
 
     def ramp(self, epochs_done: float) -> float:

@@ -37,7 +37,7 @@ class Tags:
         self.share_out(np.zeros((len(self.candidates), len(classes)), np.float32))
 
     def share_out(self, scores: Targets) -> None:
-        """From the network's clip scores for the `candidates`, the windows of long tagged recordings."""
+        """Share each tag among its recording's windows, by the network's clip scores for the `candidates`."""
         recordings, believed = (
             self._cache.recordings[self.candidates],
             scores.astype(float).clip(1e-7, 1 - 1e-7),
@@ -49,7 +49,7 @@ class Tags:
         self._of_rows[self.candidates] = shares * tags + (1 - shares) * np.minimum(believed, tags)
 
     def taught(self, rows: Rows, random: np.random.Generator) -> tuple[Rows, Targets]:
-        """The rows, with some changed for likelier windows of the same recordings, and their targets."""
+        """Swap some rows for likelier windows of their recordings, and return the rows and their targets."""
         rows, recordings = rows.copy(), self._cache.recordings[rows]
         for place in np.flatnonzero(self._is_shared[recordings].any(axis=1)):
             if random.random() < _DRAWN_BY_SHARE:

@@ -19,7 +19,7 @@ _INSTANT_FRAMES = 3
 
 
 def spans_of(labels: Labels, filenames: Sequence[str], classes: Sequence[str]) -> list[Spans]:
-    """Those of each recording, in seconds. A tag has no times, and an `[unsure]` row no target."""
+    """Return each recording's spans, in seconds. A tag has no times, and an `[unsure]` row has no target."""
     ordinary, unsure = split_unsure(labels)
     ordinary = ordinary[ordinary["event_label"].isin(classes)]
     unsure = unsure[unsure["event_label"].isin([*classes, ""])].fillna({"onset": 0, "offset": np.inf})
@@ -33,7 +33,7 @@ def spans_of(labels: Labels, filenames: Sequence[str], classes: Sequence[str]) -
 
 
 def parted(spans: Spans) -> Spans:
-    """With a gap of `PARTING_FRAMES` between events of a class that touch or nearly touch.
+    """Open a gap of `PARTING_FRAMES` between events of a class that touch or nearly touch.
 
     The scores then dip where one event gives way to the next. An instant gets a length, without which it
     would fill no frame. Times are counted in frames.
@@ -57,7 +57,7 @@ def _columns(label: float) -> int | slice:
 
 
 def tag_targets(spans: Spans, classes: int) -> Targets:
-    """Whether a recording holds each class. A class that is tagged is there, whatever else is unsure."""
+    """Say whether a recording holds each class. A class that is tagged is there, whatever else is unsure."""
     targets = np.zeros(classes, np.float32)
     for _, _, label, target in spans[np.nan_to_num(spans[:, 3]).argsort()]:
         targets[_columns(label)] = target if target else targets[_columns(label)]
@@ -65,7 +65,7 @@ def tag_targets(spans: Spans, classes: int) -> Targets:
 
 
 def frame_targets(spans: Spans, frames: int, classes: int, encoding: LabelEncoding) -> Targets:
-    """(frames, classes), from spans whose times are counted in frames.
+    """Return targets as (frames, classes), from spans whose times are counted in frames.
 
     `floor` moves both ends of an event back to the start of their frames, and the others give each frame the
     part of it that events fill. Where events overlap, the most certain counts. A frame that an unsure span

@@ -198,7 +198,7 @@ class Plan(Settings):
         return [Member(name, names[: place + 1].count(name)) for place, name in enumerate(names)]
 
     def network_modules(self, experiment: str, model: str) -> list[str]:
-        """Where the code of its network is. One from outside mrsed may build on the default's."""
+        """List the modules of a model's network. One from outside mrsed may build on the default."""
         chosen, default = self.model(model), Recipe.model_fields["network"].default
         recipe = self.recipes[chosen.recipe or self.experiments[experiment].recipe]
         kind = (chosen.network or default) if chosen.file else recipe.network
@@ -206,7 +206,7 @@ class Plan(Settings):
         return [architecture_class(each).__module__ for each in kinds]
 
     def decoder_modules(self, system: str) -> list[str]:
-        """Where the code of its decoder is, and of any that the decoder builds on."""
+        """List the modules of a system's decoder and of the decoders that it builds on."""
         classes = type(self.decoders[self.system(system).decoder].untuned()).__mro__
         return [each.__module__ for each in classes[: classes.index(Rule)]]
 

@@ -193,7 +193,7 @@ def export_detector(
 
 
 def sample(clips: Clips) -> Clips:
-    """Up to `SAMPLE_SECONDS`, or the shortest clip if all are longer."""
+    """Choose clips of up to `SAMPLE_SECONDS` in all, or the shortest clip if all are longer."""
     shuffled = clips[clips["duration"] <= SAMPLE_SECONDS].sample(frac=1, random_state=0)
     if shuffled.empty:
         return clips.nsmallest(1, "duration")
