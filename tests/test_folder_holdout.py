@@ -133,8 +133,26 @@ def test_one_long_recording_is_cut_with_its_labels_in_place(tmp_path):
             np.testing.assert_array_equal(read_audio(Path(path), RATE), expected)
         seconds.append(read_clips(clips)["duration"].sum())
     assert sum(seconds) == 20.5
-    assert 5 <= seconds[1] <= 5.5
+    assert 4.25 <= seconds[1] <= 5.75
     assert "stretches of day.flac" in survey(tmp_path / "data").caveats()[0]
+
+
+@pytest.mark.parametrize(
+    ("spans", "cut"),
+    [
+        ([(1, 2), (3, 5)], 5),  # no event is in the way
+        ([(1, 2), (4.8, 6)], 4.55),
+        ([(4, 5.2), (5.3, 7)], 5.25),
+        ([(4, 5.5), (5.5, 7)], 5.5),
+        ([(3.5, 5.1), (4.9, 5.6)], 5.85),
+        ([(1, 9)], 5),  # no gap is near
+    ],
+)
+def test_a_cut_moves_out_of_an_event_into_a_gap_nearby(tmp_path, spans, cut):
+    make(tmp_path, "day.wav", seconds=10, day__txt="".join(f"{a}\t{b}\towl\n" for a, b in spans))
+    first, second = survey(tmp_path).recordings
+    assert first.part[1] == second.part[0] == pytest.approx(cut)
+    assert len(first.events) + len(second.events) == len(spans) + (spans == [(1, 9)])
 
 
 def test_sounds_lose_their_silence_and_long_ones_are_heard_whole(tmp_path):

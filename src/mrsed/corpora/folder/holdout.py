@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from mrsed.errors import InputError, some
 
 _FEWEST_NAMED_SOURCES = 3
 _MOST_PARTS, _SHORTEST_PART_SECONDS = 10, 5
+_FURTHEST_MOVE_SECONDS, _CLEARANCE_SECONDS = 2, 0.25  # of a cut that would divide an event
 _LARGEST_SHARE_HELD_OUT = 2 / 3  # of all timed events, in one source
 
 
@@ -86,10 +87,24 @@ def _between(events: Iterable[Event], start: float, end: float) -> tuple[Event, 
     )
 
 
+def _clear_of(events: Sequence[Event], cut: float) -> float:
+    """Moves a cut that would divide an event into the nearest gap between events, if there is one nearby."""
+    if not any(onset < cut < offset for onset, offset, _ in events):
+        return cut
+    places, reach = [], -math.inf
+    for onset, offset, _ in [*sorted(events), Event(math.inf, math.inf, "")]:
+        if onset >= reach:
+            clearance = min(_CLEARANCE_SECONDS, (onset - reach) / 2)
+            places.append(min(max(cut, reach + clearance), onset - clearance))
+        reach = max(reach, offset)
+    nearest = min(places, key=lambda place: abs(place - cut))
+    return nearest if abs(nearest - cut) <= _FURTHEST_MOVE_SECONDS else cut
+
+
 def _parts(root: Path, recording: Recording) -> Iterator[Recording]:
     """Cuts a recording into stretches, and leaves out those in which nothing is annotated.
 
-    The cuts do not depend on the labels, so correcting a label changes no audio.
+    The cuts are evenly spaced, so correcting a label changes no audio unless a cut falls within its event.
     """
     length = read_header(root / recording.file).seconds
     seconds = int(length)
@@ -97,7 +112,8 @@ def _parts(root: Path, recording: Recording) -> Iterator[Recording]:
     if count < 2:
         yield recording
         return
-    for start, end in pairwise([*(seconds * number // count for number in range(count)), math.inf]):
+    cuts = (_clear_of(recording.events, seconds * number // count) for number in range(count))
+    for start, end in pairwise([*cuts, math.inf]):
         events, unsure = (_between(each, start, end) for each in (recording.events, recording.unsure))
         classes = frozenset(event.label for event in events)
         part = recording._replace(classes=classes, events=events, unsure=unsure, part=(start, end))
