@@ -227,10 +227,10 @@ def test_a_source_is_known_by_its_files(tmp_path, monkeypatch):
     assert source_files("MIT/ast-finetuned-audioset-10-10-0.4593") == []
     for source, message in {
         "modles/a.onnx": "no such ONNX file",
-        "models/mien": "no such folder",
-        "./mine": "no such folder",
-        "whisper": "no such folder",
-        "": "no such folder",
+        "models/mien": "no such file or folder",
+        "./mine": "no such file or folder",
+        "whisper": "no such file or folder",
+        "": "no such file or folder",
         "models": "has no config.json",
         "birds/a.tflite": "is an .onnx file, or",
         "models/mine/README.md": "is an .onnx file, or",

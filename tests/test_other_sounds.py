@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 import numpy as np
 import pytest
 from folders import HEADER, corpus_of, make, survey
+from made_results import plan_with
 from soundbanks import RATE, make_soundbank, noise, save, tone
 
 from mrsed.autotrain.held_out import false_alarms, report_on
@@ -258,7 +259,7 @@ def test_the_report_keeps_ordinary_stranger_and_bare_scenes_apart(tmp_path):
     report = report_on(found.recordings, clips, label_table(rows + own), events, found.classes, tuning)
     assert report.scores["drum"].counts.sum(axis=1).tolist() == [1, 2, 1]
     text = scored(found, {"validation": report}, tuning)
-    assert re.search(r"(?m)^drum .* 4\.0\nhum .* 0\.0\nmacro .* 4\.0$", text)
+    assert re.search(r"(?m)^drum .* 4\.0\nhum .* 0\.0\nall .* 4\.0$", text)
     assert "Other sounds reported: 50 % (1 of 2 " in text
     assert "backgrounds alone: 4.0 an hour" in text
     assert "in other/" not in text
@@ -267,5 +268,13 @@ def test_the_report_keeps_ordinary_stranger_and_bare_scenes_apart(tmp_path):
 
 @pytest.mark.parametrize("tune", [[], ["threshold"]])
 def test_only_a_tuned_decoder_is_announced(capsys, tune):
-    Progress(3, decoder_settings({"tune": tune})).show(News("started", "fit_decoder", {}, [], ""))
+    Progress({}, decoder_settings({"tune": tune})).show(News("started", "fit_decoder", {}, [], ""))
     assert ("Fitting the decoder" in capsys.readouterr().err) == bool(tune)
+
+
+def test_progress_says_which_models_have_the_encoder(capsys):
+    trainings = {name: plan_with().training(name, "BS", 1, 1) for name in ("paper", "pretrained-desed")}
+    progress = Progress(trainings, decoder_settings({}))
+    for name in reversed(trainings):
+        progress.show(News("said", "train", {"model": name}, [], "Epoch 1"))
+    assert capsys.readouterr().err == "  Model 1 of 2, with the encoder: Epoch 1\n  Model 2 of 2: Epoch 1\n"

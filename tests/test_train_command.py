@@ -55,7 +55,7 @@ def trained(tmp_path_factory):
 def test_a_mixed_folder_gives_a_detector_scores_and_a_command_that_works(trained):
     _, folder, result = trained
     assert list(Detector.load(folder / "model.pt").classes) == ["=1+1", "Grüne Tür", "NA", "hum", "owl"]
-    assert re.search(r"(?s)\nOut of fold: .*\nowl +events +2 .*\nTest: .*\nowl +events +1 ", result.stdout)
+    assert re.search(r"(?s)\nHeld-out audio: .*\nowl +events +2 .*\nTest: .*\nowl +events +1 ", result.stdout)
     assert re.search(r"^=1\+1 +clips +2 ", result.stdout, re.MULTILINE)
     assert "not scored, for want of a recording to hold out: hum." in result.stdout
     assert "Model 2 of 4: Epoch 2 of 2" in result.stderr

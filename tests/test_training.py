@@ -229,3 +229,10 @@ def test_files_that_are_left_out_are_neither_trained_on_nor_choose_the_epoch(tmp
         cache = data.caches[split]
         assert seen.isdisjoint(row.tobytes() for row in cache.read(list(map(cache.filenames.index, names))))
     assert data.content_digest() != whole.content_digest()
+
+
+def test_the_log_leaves_out_losses_that_the_recipe_does_not_use(tmp_path, caplog):
+    training = small_training(epochs=1, batch={"weak": 0, "unlabelled": 0, "strong": 4}, consistency_weight=0)
+    with caplog.at_level("INFO"):
+        train(training, tone_data(tmp_path, training), tmp_path / "checkpoint.pt", Device())
+    assert caplog.messages[-1].split()[4::2] == ["strong_loss", "held_out_f1"]

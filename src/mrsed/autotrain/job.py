@@ -65,7 +65,8 @@ class Job:
         update_config(catalogue, self._config)
         plan = load_plan(catalogue)
         self.tuning = plan.decoders[NAME]
-        self.trainings = [plan.training(NAME, each.model, run=1, replica=1) for each in plan.members(NAME)]
+        self.members = {name: plan.training(NAME, name, run=1, replica=1) for name, _ in plan.members(NAME)}
+        self.trainings = list(self.members.values())
         require_marked(self.findings, self.trainings[0].network.front_end)
 
     def estimate(self) -> tuple[str, float]:

@@ -82,7 +82,7 @@ def train(
     if dry_run:
         return
     try:
-        reports, note = job.run(train_report.Progress(len(job.trainings), job.tuning).show)
+        reports, note = job.run(train_report.Progress(job.members, job.tuning).show)
     except KeyboardInterrupt:
         typer.echo(f"\nStopped. Repeat the command to carry on from {job.work.path}", err=True)
         raise

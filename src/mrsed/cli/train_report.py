@@ -101,8 +101,8 @@ def planned(trainings: Sequence[Training], device: str, seconds: float) -> str:
 class Progress:
     """Names each stage once, with the lines that its jobs log. Models are numbered as they start."""
 
-    def __init__(self, models: int, tuning: Tuning) -> None:
-        self._models, self._stages = models, dict(_STAGES)
+    def __init__(self, trainings: Mapping[str, Training], tuning: Tuning) -> None:
+        self._trainings, self._stages = trainings, dict(_STAGES)
         if not tuning.tune:  # the job then only writes the defaults, and may run before all the others
             del self._stages["fit_decoder"]
         self._numbers: dict[str, int] = {}
@@ -113,7 +113,9 @@ class Progress:
         elif news.what == "said" and not news.text.startswith(_NOT_PROGRESS):
             whose = ""
             if model := news.wildcards.get("model"):
-                whose = f"Model {self._numbers.setdefault(model, len(self._numbers) + 1)} of {self._models}: "
+                number = self._numbers.setdefault(model, len(self._numbers) + 1)
+                encoder = ", with the encoder" if self._trainings[model].recipe.encoder else ""
+                whose = f"Model {number} of {len(self._trainings)}{encoder}: "
             typer.echo(f"  {whose}{news.text}", err=True)
 
 
@@ -126,7 +128,7 @@ def _where(survey: Survey, split: Split, scores: Mapping[str, ClassScore]) -> st
     if split == "evaluation":
         return f"Test: the detector's scores on the test's {audio}, which played no part in making it."
     where = (
-        f"Out of fold: each of the held-out {audio} is scored only by models that did not hear it."
+        f"Held-out audio: each of the {audio} is scored only by models that did not hear it."
         if survey.folds
         else f"Validation: the detector's scores on the validation set's {audio}."
     )
@@ -143,13 +145,13 @@ def _f1_table(report: Report) -> list[str]:
     """The last row has the mean of the F1s, and the false alarms of all classes together."""
     rates = {name: f"{rate:.1f}" for name, rate in report.false_alarms.items()}
     rows = [
-        ["class", "counting", "labelled", "detected", "matched", "F1 %", "95 % interval", "false alarms/h"]
+        ["class", "scored by", "labelled", "detected", "matched", "F1 %", "95 % interval", "false alarms/h"]
     ]
     for name, score in sorted(report.scores.items()):
         counts = map(str, score.counts.sum(axis=1))
         rows.append([name, score.unit, *counts, *_f1_cells([score]), rates.get(name, "-")])
     total = f"{sum(report.false_alarms.values()):.1f}" if rates else "-"
-    return aligned([*rows, ["macro", "", "", "", "", *_f1_cells(report.scores.values()), total]])
+    return aligned([*rows, ["all", "", "", "", "", *_f1_cells(report.scores.values()), total]])
 
 
 def _without_events(report: Report, split: Split) -> list[str]:
@@ -194,7 +196,8 @@ def scored(survey: Survey, reports: Mapping[Split, Report], tuning: Tuning) -> s
         )
     if any(scores.values()):
         lines.append(
-            "A false alarm overlaps no label of its class. The last row adds up those of all classes."
+            "A false alarm is a detection that overlaps no label of its class.\n"
+            "The last row has the mean F1 of the classes, and the sum of their false alarms."
         )
     if any(score.unit == "clips" for each in scores.values() for score in each.values()):
         lines.append("Tags can show only whether a class was found in the right clips, not when.")

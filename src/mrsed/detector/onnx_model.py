@@ -93,9 +93,9 @@ def _clip_function(network: Network, name: str) -> onnx.FunctionProto:
 def write_onnx(detector: Detector, path: Path) -> None:
     """From a detector on the CPU."""
     if detector.encoders:
+        names = some(name.partition("+")[0] for name in detector.encoders)  # without the workflow's digest
         raise InputError(
-            f"a detector with a pretrained encoder ({some(detector.encoders)}) cannot be exported; "
-            "train one without an encoder"
+            f"a detector with a pretrained encoder ({names}) cannot be exported; train one without an encoder"
         )
     with torch.no_grad(), float32_by_default(), warnings.catch_warnings(action="ignore"):
         model = _exported(

@@ -95,7 +95,7 @@ def train(training: Training, data: TrainingData, checkpoint: Path, device: Devi
     if len(outcome.history) < epochs and data.hold_on(device):
         log.info("The features are held in the GPU's memory")
     if not outcome.history:
-        log.info("Training on %s: %d epochs of %d steps", device, epochs, data.steps_per_epoch)
+        log.info("Training on %s, up to step %d", device, epochs * data.steps_per_epoch)
         learner.fit_scaling(data.all_levels(), data.all_embeddings())
     for epoch in range(len(outcome.history) + 1, epochs + 1):
         started = time.monotonic()
@@ -111,5 +111,7 @@ def train(training: Training, data: TrainingData, checkpoint: Path, device: Devi
         outcome.history.append({"epoch": epoch, **row, "seconds": time.monotonic() - started})
         storage.save(checkpoint, "checkpoint", {"learner": learner.state(), "outcome": vars(outcome)})
         outcome.write_history(checkpoint.with_suffix(".tsv"))
-        log.info("Epoch %d of %d: %s", epoch, epochs, ", ".join(f"{name} {row[name]:.3f}" for name in row))
+        # A loss that the recipe does not use stays at zero.
+        shown = (f"{name} {value:.3f}" for name, value in row.items() if value or name == "held_out_f1")
+        log.info("Epoch %d of %d: %s", epoch, epochs, ", ".join(shown))
     return outcome

@@ -53,8 +53,8 @@ def source_files(source: str) -> list[Path]:
         files = []
     else:
         raise InputError(
-            f"{source}: there is no such folder. A name on Hugging Face looks like openai/whisper-base, "
-            "and does not start with the name of a folder here"
+            f"{source}: there is no such file or folder. A name on Hugging Face looks like "
+            "openai/whisper-base, and does not start with the name of a folder here"
         )
     require_transformers(source)
     return files
