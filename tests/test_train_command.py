@@ -18,6 +18,7 @@ from mrsed.core.manifest import read_clips
 from mrsed.corpora.synthesis.scene import read_scene
 from mrsed.decoding.settings import Decoder
 from mrsed.errors import InputError
+from mrsed.workflow import follow
 from mrsed.workflow.launch import snakemake_command
 
 CORPUS = "work/results/corpora/own"
@@ -169,3 +170,11 @@ def test_a_work_folder_that_was_ever_named_is_kept(tmp_path):
             pass
     assert "Kept" in work.remove_if_own()
     assert place.exists()
+
+
+def test_jobs_keep_the_users_cache_unless_it_cannot_be_written(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    assert follow._environment(tmp_path / "work")["XDG_CACHE_HOME"] == str(tmp_path / "cache")
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "file/cache"))
+    assert follow._environment(tmp_path / "work")["XDG_CACHE_HOME"] == str(tmp_path / "work/.cache")

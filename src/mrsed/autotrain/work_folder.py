@@ -15,7 +15,7 @@ from filelock import FileLock, Timeout
 
 from mrsed.core.digests import digest
 from mrsed.core.files import write_text
-from mrsed.core.folders import Why, walk
+from mrsed.core.folders import Why, user_cache, walk
 from mrsed.core.outputs import is_own_output, own_output
 from mrsed.errors import InputError, some
 from mrsed.workflow.follow import News, follow
@@ -39,8 +39,7 @@ def _real(path: Path) -> Path:
 def _default_place(data: Path, model: Path) -> Path:
     if not _real(model.parent).is_relative_to(_real(data)):
         return model.with_name(f"{model.name}.work")
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return cache / "mrsed" / f"{digest(str(_real(model)))}.work"
+    return user_cache() / "mrsed" / f"{digest(str(_real(model)))}.work"
 
 
 class WorkFolder:

@@ -92,3 +92,7 @@ def skipped_notes(skipped: Iterable[Skipped]) -> list[str]:
     for each in skipped:
         by_reason.setdefault(each.why, []).append(str(each.path))
     return [f"skipped {len(paths)} ({why}): {some(paths, 10)}" for why, paths in by_reason.items()]
+
+
+def user_cache() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")

@@ -12,6 +12,7 @@ from functools import cache
 from pathlib import Path
 
 from mrsed.core.files import atomic
+from mrsed.core.folders import user_cache
 
 _SEAL_BYTES = 32
 _WRITABLE_BY_OTHERS = 0o022
@@ -42,7 +43,7 @@ def _read(path: Path, key: str) -> bytes | None:
 def stored(key: str, make: Callable[[], bytes]) -> bytes:
     """Returns what `make` does, which the `key` must decide. Processes that race write the same bytes."""
     try:
-        folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "mrsed", "kernels")
+        folder = user_cache() / "mrsed" / "kernels"
     except RuntimeError:  # the user has no home
         return make()
     path = folder / hashlib.sha256(key.encode()).hexdigest()[:32]

@@ -6,8 +6,10 @@ import subprocess
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Literal, NamedTuple
 
+from mrsed.core.folders import user_cache
 from mrsed.errors import InputError
 
 CONSOLE = ".snakemake/console.log"  # what Snakemake and its jobs print themselves
@@ -24,6 +26,18 @@ class News(NamedTuple):
     text: str
 
 
+def _environment(folder: Path) -> dict[str, str]:
+    # A profile of the user's might send the jobs to a cluster.
+    environment = {name: value for name, value in os.environ.items() if name != "SNAKEMAKE_PROFILE"}
+    # Snakemake fails if it cannot write to the cache. Otherwise that stays, with its kernels and encoders.
+    try:
+        user_cache().mkdir(parents=True, exist_ok=True)
+        TemporaryFile(dir=user_cache()).close()
+    except (OSError, RuntimeError):  # the home is read-only, or the user has none
+        environment["XDG_CACHE_HOME"] = str(folder.absolute() / ".cache")
+    return environment | {"PYTHONUTF8": "1"}
+
+
 def follow(command: Sequence[str], folder: Path, hear: Callable[[News], None]) -> None:
     """Run a `snakemake_command` in `folder`. A failure is an `InputError` with its first cause."""
     _, _, _, *arguments = command
@@ -34,9 +48,7 @@ def follow(command: Sequence[str], folder: Path, hear: Callable[[News], None]) -
         subprocess.Popen(
             [sys.executable, "-m", "mrsed.workflow.logger", *arguments],
             cwd=folder,
-            # A profile of the user's might send the jobs to a cluster, and their home may be read-only.
-            env={name: value for name, value in os.environ.items() if name != "SNAKEMAKE_PROFILE"}
-            | {"XDG_CACHE_HOME": str(folder.absolute() / ".cache"), "PYTHONUTF8": "1"},
+            env=_environment(folder),
             stdout=subprocess.PIPE,
             stderr=output,
         ) as snakemake,
