@@ -56,9 +56,8 @@ class CRNN(Network):
             from mrsed.model.kernels.recurrence import run_gru
 
             with full_precision:
-                return run_gru(
-                    self.gru, self._beside(run_blocks(self.blocks, standardised)[:, :, 0], embeddings)
-                )
+                convolved = run_blocks(self.blocks, standardised)[:, :, 0]
+                return run_gru(self.gru, self._beside(convolved, embeddings))
         # With the channel added last, the convolutions stay in the faster channels-last layout.
         convolved = self.blocks(standardised[..., None].permute(0, 3, 1, 2))
         with full_precision:

@@ -41,7 +41,7 @@ def edge_loss(frame_logits: Tensor, frame_labels: Tensor) -> Tensor:
     This adds the cross-entropy near each end, and the error in how the scores change over a few frames.
     """
     errors = frame_logits.sigmoid() - frame_labels
-    # Not `pad`, whose gradient is summed in any order on CUDA.
+    # This avoids `pad`, whose gradient is summed in no fixed order on CUDA.
     changes = cat([errors[:, :1].expand(-1, _EDGE_FRAMES, -1), errors], dim=1)[:, :-_EDGE_FRAMES] - errors
     # An unannotated frame is neither the highest nor the lowest, so the end of an unsure span is no edge.
     labels = frame_labels.transpose(1, 2)

@@ -53,7 +53,7 @@ class MeanTeacher:
 
     @torch.no_grad()
     def clip_scores(self, cache: FeatureCache, rows: Rows) -> Targets:
-        """The student's, as (rows, classes)."""
+        """Returns the student's scores, as (rows, classes)."""
         size, student = batch_windows(cache.front_end, self.device), self.student.eval()
         batches = (
             on_device(cache.inputs(rows[at : at + size]), self.device) for at in range(0, len(rows), size)
@@ -83,7 +83,7 @@ class MeanTeacher:
     def _learn(
         self, rates: Tensor, levels: Tensor, tags: Tensor, frame_labels: Tensor, *embeddings: Tensor
     ) -> Tensor:
-        """All that a step does on the device, within the rules of `StepGraph`."""
+        """Does all of a step's work on the device, within the rules of `StepGraph`."""
         recipe, teacher_outputs = self.recipe, None
         learning_rate, consistency_weight, teacher_rate = rates.unbind()
         decibels = self.device.decibels(levels)
@@ -95,9 +95,8 @@ class MeanTeacher:
             decibels = low_pass(decibels, front_end.bands_within(share))
         with self.device.autocast():
             if recipe.consistency_weight:
-                teacher_outputs = self.teacher.train()(
-                    add_noise(decibels, recipe.teacher_snr_db), *embeddings
-                )
+                noisy = add_noise(decibels, recipe.teacher_snr_db)
+                teacher_outputs = self.teacher.train()(noisy, *embeddings)
             outputs = self.student.train()(decibels, *embeddings)
         if (given := outputs.frame_logits.shape[1:]) != (needed := frame_labels.shape[1:]):
             raise InputError(
@@ -116,12 +115,12 @@ class MeanTeacher:
         return torch.stack(parts).detach()
 
     def state(self) -> dict[str, Any]:
-        """All that a step changes."""
+        """Returns all that a step changes."""
         parts = {name: getattr(self, name).state_dict() for name in _PARTS}
         return {**parts, "steps_done": self.steps_done}
 
     def restore(self, state: dict[str, Any]) -> None:
-        """In place, from any device."""
+        """Copies a state from any device into the present tensors, which a CUDA graph may hold."""
         for name in _PARTS:
             getattr(self, name).load_state_dict(state[name])
         self.steps_done = state["steps_done"]
