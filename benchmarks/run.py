@@ -30,7 +30,7 @@ with warnings.catch_warnings(action="ignore", category=UserWarning):  # sed_eval
 USUAL = CASES | PARTS
 PREPARED = USUAL | {"train_step_compiled": train_step_compiled}  # which takes minutes to compile
 NAMES = [*PREPARED, "train_gpu"]
-FEWEST_TURNS, FEWEST_SECONDS = 3, 2
+FEWEST_TURNS, FEWEST_SECONDS = 3, 3
 
 
 def best_seconds(sides):
