@@ -79,7 +79,7 @@ def plain_epoch_seconds(folder, training, data, workers):
     sizes = {"filters": network.architecture.filters, "units": network.architecture.gru_units}
     student, teacher = (PlainCRNN(network.mel_pooling, **sizes).to(device) for _ in range(2))
     optimiser, random = torch.optim.Adam(student.parameters()), np.random.default_rng(0)
-    _, tags, frame_labels = next(data.epoch(random))
+    _, tags, frame_labels, *_ = next(data.epoch(random))
     order = [
         [
             (split, row)
