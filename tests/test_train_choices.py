@@ -100,6 +100,7 @@ def test_an_encoder_adds_a_member_for_each_fold_that_trains_on_stored_scenes(tmp
         *[(True, 4, 0)] * FOLDS,
     ]
     assert [plan.model(model).holds_out for model in models] == 2 * [1, 2, 0, 0]
+    assert plan.decoders[NAME].false_alarm_weight > plan_for(tmp_path).decoders[NAME].false_alarm_weight
     corpus = plan.corpora[NAME]
     assert min(corpus.clips.strong, corpus.clips.strangers, corpus.clips.bare, corpus.scenes.others) > 0
 

@@ -37,6 +37,7 @@ _SCENES_A_CLASS, _SCENES_A_HELD_OUT_SOUND = 20, 10
 _STRANGER_SCENES_A_SOUND, _SCENES_FOR_EACH_BARE = 2, 4
 _STORED_SCENES, _FEWEST_STORED_SCENES = 2000, 200  # for an encoder, which cannot hear fresh ones
 _SHARE_OF_STEPS_WITH_ENCODER = 0.5  # stored scenes are soon learnt by heart
+_FALSE_ALARM_WEIGHT_WITH_ENCODER = 4  # at which under 15 % of held-out kinds of sound were reported
 
 
 class Options(NamedTuple):
@@ -194,7 +195,7 @@ def _scenes(
     return {"clips": {"strong": stored, **clips}, "scenes": scenes}
 
 
-def _decoder(findings: Findings, catalogue: Plan) -> dict[str, Any]:
+def _decoder(findings: Findings, catalogue: Plan, has_encoder: bool) -> dict[str, Any]:
     """The shortest class sets the collar. No smoothing starts out longer than it, which would erase it."""
     decoder = catalogue.decoders["practical"].model_dump(mode="json")
     decoder |= {key: min(decoder[key], _shortest(findings)) for key in decoder if key.endswith("_seconds")}
@@ -205,6 +206,8 @@ def _decoder(findings: Findings, catalogue: Plan) -> dict[str, Any]:
     # Real recordings hold their true share of other sounds, and scenes hold too few.
     if not findings.survey.has_scenes("validation"):
         decoder["false_alarm_weight"] = 1
+    elif has_encoder:
+        decoder["false_alarm_weight"] = _FALSE_ALARM_WEIGHT_WITH_ENCODER
     return decoder
 
 
@@ -247,7 +250,7 @@ def choose_config(
             NAME: _resolution(resolution, scale, sample_rate, clip_seconds).model_dump(mode="json")
         },
         "recipes": recipes,
-        "decoders": {NAME: _decoder(findings, catalogue)},
+        "decoders": {NAME: _decoder(findings, catalogue, bool(options.encoder))},
         "models": models,
         "systems": {NAME: {"members": list(models), "decoder": NAME}},
         "experiments": {NAME: experiment},
