@@ -1,6 +1,6 @@
 """Each kernel beside the PyTorch operations that it replaces, at the sizes of a real training.
 
-The network's parts go forward and backward, at the paper's BS. Muon's matrices are those of `mrsed train`.
+The network's parts go forward and backward, at the paper's BS.
 """
 
 from functools import partial
@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 import torch
-from cases import CLASSES, Case, against_pytorch, training_of, without_kernels
+from cases import CLASSES, Case, training_of, without_kernels
 from torch import nn
 
 from mrsed.features.mel import MelSpectrogram
@@ -18,7 +18,6 @@ from mrsed.model.kernels.convolution import MeasuredConvolution
 from mrsed.model.kernels.gate import Form, GateAndPool
 from mrsed.model.kernels.linear import Linear
 from mrsed.model.kernels.recurrence import run_gru
-from mrsed.training.muon import orthogonalised
 
 BS = training_of("paper", "BS").network
 CLIPS = 24
@@ -100,10 +99,4 @@ def fft(_):
     return Case(partial(ours.magnitudes, samples), {"PyTorch": partial(theirs.magnitudes, samples)})
 
 
-def muon(_):
-    network = CRNN(training_of("practical", "practical").network, CLASSES)
-    matrices = [torch.randn_like(each).flatten(1) for each in network.hidden_matrices()]
-    return against_pytorch(lambda: list(map(orthogonalised, matrices)))
-
-
-PARTS = {f"kernel_{part.__name__}": part for part in (first_block, convolution, gate, gru, linear, fft, muon)}
+PARTS = {f"kernel_{part.__name__}": part for part in (first_block, convolution, gate, gru, linear, fft)}

@@ -25,7 +25,6 @@ from mrsed.model.kernels.recurrence import run_gru
 from mrsed.model.networks.crnn import CrnnArchitecture
 from mrsed.native import compiler
 from mrsed.training.mean_teacher import MeanTeacher
-from mrsed.training.muon import orthogonalised
 
 
 @pytest.fixture(autouse=True)
@@ -132,12 +131,6 @@ def test_the_spectrogram_is_pytorchs(lanes, set_threads, monkeypatch):
     ours = MelSpectrogram(SMALL_FRONT_END).magnitudes(samples)
     monkeypatch.setenv("MRSED_KERNELS", "off")
     assert_near([ours], [MelSpectrogram(SMALL_FRONT_END).magnitudes(samples)])
-
-
-@pytest.mark.parametrize(("lanes", "shape"), [(8, (8, 27)), (16, (70, 64))], indirect=["lanes"])
-def test_muons_iteration_is_pytorchs(lanes, shape):
-    matrix = torch.randn(shape, generator=torch.Generator().manual_seed(0))
-    assert_near([orthogonalised(matrix)], [orthogonalised(matrix.double())])
 
 
 @compiler.kernel

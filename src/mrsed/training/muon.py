@@ -10,7 +10,6 @@ import torch
 from torch import Tensor
 
 from mrsed.model.network import Network
-from mrsed.native.switch import suits_kernels
 from mrsed.training.adam import Adam
 
 _MOMENTUM = 0.9
@@ -24,10 +23,6 @@ def orthogonalised(matrix: Tensor) -> Tensor:
     if matrix.shape[0] < matrix.shape[1]:
         return orthogonalised(matrix.T).T
     matrix = matrix / matrix.norm().clamp(min=1e-7)
-    if suits_kernels(matrix, matrix.shape[1:]):
-        from mrsed.model.kernels.newton_schulz import newton_schulz
-
-        return newton_schulz(matrix, _POLYNOMIAL, _ITERATIONS)
     linear, cubic, quintic = _POLYNOMIAL
     for _ in range(_ITERATIONS):
         gram = matrix.T @ matrix
