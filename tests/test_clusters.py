@@ -52,6 +52,16 @@ def test_the_profiles_differ_only_in_how_they_submit():
     assert {"rerun-triggers", "rerun-incomplete"} <= default.keys() & slurm.keys()
 
 
+def test_pretrained_desed_fetches_its_encoder_once_and_embeds_each_split_on_a_gpu(tmp_path):
+    profile = ["--workflow-profile", PROJECT / "profiles/cluster"]
+    jobs = Folder(tmp_path, small_config()).planned("results/pretrained-desed/table4.tsv", *profile)
+    assert [job["rule"] for job in jobs].count("fetch_encoder") == 1
+    embedding = [job for job in jobs if job["rule"] == "embeddings"]
+    splits = sorted(pairs(job["wildcards"])["split"] for job in embedding)
+    assert splits == ["strong", "unlabelled", "validation", "weak"]
+    assert {pairs(job["resources"])["gpu"] for job in embedding} == {"1"}
+
+
 def test_what_each_job_of_the_whole_paper_asks_for(tmp_path):
     output = Folder(tmp_path, small_config()).run(
         "--workflow-profile", PROJECT / "profiles/cluster", "--dry-run"
@@ -59,7 +69,7 @@ def test_what_each_job_of_the_whole_paper_asks_for(tmp_path):
     asked = {job["rule"]: pairs(job["resources"]) for job in jobs_in(output)}
     on_a_gpu = {rule for rule in asked if asked[rule].get("gpu") == "1"}
     assert on_a_gpu == {"train", "predict", "time_detectors"}
-    assert set(profile("slurm")["set-resources"]) == on_a_gpu | {"check_gpu"}
+    assert set(profile("slurm")["set-resources"]) == on_a_gpu | {"check_gpu", "embeddings"}
     unsized = {rule for rule in asked if not {"mem_mb", "runtime", "gpu"} <= asked[rule].keys()}
     on_the_submit_host = re.compile(r"all|default_\w+|desed_(about|classes|fetch|ingredient|labels)")
     assert unsized == set(filter(on_the_submit_host.fullmatch, asked))

@@ -64,7 +64,7 @@ def test_detect_equals_the_workflows_steps(tmp_path, monkeypatch):
     for network, model, own_scores in zip(source.networks, models, scores, strict=True):
         storage.save(model, "model", {"network": storage.describe(network), "provenance": {"seed": 7}})
         features(network.settings.front_end, tmp_path / "clips", tmp_path / "cache")
-        predict(model, 0, [], tmp_path / "clips", tmp_path / "cache", own_scores)
+        predict(model, 0, [], tmp_path / "clips", tmp_path / "cache", None, own_scores)
     fusion = Fusion(weights=(1, 2, 3, 4))
     fuse(fusion, scores, tmp_path / "clips", tmp_path / "fused")
     fused = read_scores(tmp_path / "fused")
@@ -74,7 +74,7 @@ def test_detect_equals_the_workflows_steps(tmp_path, monkeypatch):
     write_json(tmp_path / "about", {"title": "Tones"})
     decode(tmp_path / "fused", tmp_path / "decoder", tmp_path / "events")
     export_detector(
-        "a/b/run1", fusion, [], models, tmp_path / "decoder", tmp_path / "about", tmp_path / "detector"
+        "a/b/run1", fusion, [], models, [], tmp_path / "decoder", tmp_path / "about", tmp_path / "detector"
     )
 
     detector, expected = Detector.load("detector"), read_labels(tmp_path / "events")

@@ -147,7 +147,7 @@ def test_a_step_touches_no_tensor_on_the_host(tmp_path, training, monkeypatch):
     device = Device("meta")
     learner = MeanTeacher(training, CLASSES, device)
     batch = next(tone_data(tmp_path, training).epoch(np.random.default_rng(0)))
-    inputs = [device.tensor(each) for each in (*batch, np.ones(3, np.float32))]
+    inputs = [device.tensor(each) for each in (np.ones(3, np.float32), *batch) if each is not None]
     with Recording() as recording:
         learner._learn(*inputs)
     touched = tensors_in([recording.calls, fused_adam.call_args.args])

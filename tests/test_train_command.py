@@ -119,7 +119,7 @@ def test_a_dry_run_warns_of_a_low_sample_rate_and_writes_nothing(tmp_path):
     save(data / "whistle/1.wav", tone(3000, 0.5))
     result = train(data, tmp_path / "model.pt", "--dry-run", "--sample-rate", 4000)
     assert "4000 Hz discards much of whistle" in result.stdout
-    assert re.search(r"Expect about \d+ min: 3 models of 2 steps", result.stdout)
+    assert re.search(r"Expect about \d+ min: 4 models of 2 steps", result.stdout)
     assert list(tmp_path.iterdir()) == [data]
 
 

@@ -35,8 +35,9 @@ def _products(thread: Thread, x: Array, sums: Array, clips: Value, frames: Value
                     for band in loop(bands, lanes):
                         corner = x + (clip * (frames + BORDER_FRAMES) + frame) * step + band
                         taps = [corner[each // 3 * step + each % 3, lanes] for each in range(tap, TAPS)]
-                        for total, other in zip(totals, [*taps, real(1)], strict=True):
+                        for total, other in zip(totals, taps, strict=False):
                             total.add(taps[0] * other)
+                        totals[-1].add(taps[0])
                 for column, total in enumerate(totals, tap):
                     sums.add(((clip * TAPS + tap) * (TAPS + 1) + column) * lanes, total.value)
 
