@@ -226,7 +226,7 @@ def compare_cores(detector, hours):
 def demo(folder, checkout):
     """In a fresh copy with no compiled kernels, and with the libraries that are installed here."""
     left_out = shutil.ignore_patterns(".*", "__pycache__")
-    for name in ("src", "workflow", "profiles"):
+    for name in ("src", "workflow", "profiles", "envs"):
         shutil.copytree(checkout / name, folder / name, ignore=left_out)
     for name in ("Makefile", "Snakefile", "config.yaml"):
         shutil.copy(checkout / name, folder)
