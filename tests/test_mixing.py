@@ -99,7 +99,7 @@ def test_polyphony_is_capped(tmp_path):
 def test_a_tiny_sound_on_a_background_with_long_silences(tmp_path):
     sounds = [("", np.append(np.zeros(200_000), noise(1, 0))), ("hum", tone(400)[:20])]
     with np.errstate(all="raise", under="ignore"):
-        decibels, labels = mixed(tmp_path, sounds)
+        decibels, labels = mixed(tmp_path, sounds, distractors=3)
     assert labels.any()
     assert decibels.max() < 60
 

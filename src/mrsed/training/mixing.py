@@ -40,9 +40,8 @@ class _Event(NamedTuple):
 def _random_gains(count: int, corners: int, random: np.random.Generator) -> Floats:
     """Return gains of power that wander by several decibels, in straight lines between the corners."""
     decibels = random.normal(0, random.uniform(3, 12), corners)
-    return 10 ** (np.interp(np.linspace(0, corners - 1, count), np.arange(corners), decibels) / 10).astype(
-        "f"
-    )
+    places = np.linspace(0, corners - 1, count)
+    return 10 ** (np.interp(places, np.arange(corners), decibels) / 10).astype(np.float32)
 
 
 class Mixer:
@@ -123,11 +122,8 @@ class Mixer:
 
     def _distractor(self, random: np.random.Generator) -> Floats:
         """Make a sound of no class. Without these, whatever stands out from the background is an event."""
-        kind, weights = (
-            random.choice(["upside down", "envelope", "burst", "reshaped"]),
-            self._loudness_weights,
-        )
-        event = self._event(random)[1]
+        kind = random.choice(["upside down", "envelope", "burst", "reshaped"])
+        event, weights = self._event(random)[1], self._loudness_weights
         if kind == "upside down":
             return self._levelled(event[:, ::-1] / self._widths * self._widths[::-1])
         clip_frames = self._front_end.clip_frames
