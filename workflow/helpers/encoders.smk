@@ -17,22 +17,16 @@ def encoder_content(wc):
     return content(files[0].parent, files) if files else ""
 
 
-def encoder_of(wc, model):
-    """Return the name of the model's encoder, or None."""
-    is_trained = PLAN.model(model).resolution
-    return is_trained and PLAN.training(wc.experiment, model, run=1, replica=1).recipe.encoder
-
-
 def embeddings_of_model(**fixed):
     """Return an input function that gives the model's caches of embeddings, if it has an encoder."""
 
     def paths(wc):
-        names = {"encoder": encoder_of(wc, wc.model), "resolution": PLAN.model(wc.model).resolution}
-        return of_corpus(EMBEDDINGS, **names, **fixed)(wc) if names["encoder"] else []
+        encoder, resolution = PLAN.encoder_of(wc.experiment, wc.model), PLAN.model(wc.model).resolution
+        return of_corpus(EMBEDDINGS, encoder=encoder, resolution=resolution, **fixed)(wc) if encoder else []
 
     return paths
 
 
 def encoders_of_system(wc):
-    names = {encoder_of(wc, model) for model in PLAN.system(wc.system).members}
+    names = {PLAN.encoder_of(wc.experiment, model) for model in PLAN.system(wc.system).members}
     return of_corpus(ENCODER, encoder=sorted(filter(None, names)))(wc)

@@ -25,8 +25,11 @@ class Judge:
         offset_fraction: float = OFFSET_FRACTION,
     ) -> None:
         self._unannotated = Unannotated(reference, filenames, classes)
-        self._labelled = IndexedEvents.from_table(reference, filenames, classes)
-        truth = self._truth = self._unannotated.scored(self._labelled)
+        events = IndexedEvents.from_table(reference, filenames, classes)
+        group = events.recording * len(classes) + events.label
+        reach = collar * (events.onset == events.offset)
+        self._labelled = Intervals(group, events.onset - reach, events.offset + reach)
+        truth = self._truth = self._unannotated.scored(events)
         self._lasts = np.bincount(truth.label, truth.offset - truth.onset, len(classes)) > 0
         self._recordings, self._terms = len(filenames), (len(classes), collar, offset_fraction)
 
@@ -42,13 +45,9 @@ class Judge:
 
         An onset with no offset counts as reaching one collar to each side.
         """
-        truth, found, (classes, collar, _) = self._labelled, self._unannotated.scored(found), self._terms
-        reach = collar * (truth.onset == truth.offset)
-        labelled = Intervals(
-            truth.recording * classes + truth.label, truth.onset - reach, truth.offset + reach
-        )
+        found, classes = self._unannotated.scored(found), self._terms[0]
         detected = Intervals(found.recording * classes + found.label, found.onset, found.offset)
-        rows, start, end = detected.without(labelled)
+        rows, start, end = detected.without(self._labelled)
         untouched = rows[(start == found.onset[rows]) & (end == found.offset[rows])]
         return np.bincount(found.label[untouched], minlength=classes)
 

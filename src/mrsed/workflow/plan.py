@@ -193,6 +193,14 @@ class Plan(Settings):
         """The source of each encoder that a recipe uses, by its name."""
         return {encoder_name(each.encoder): each.encoder for each in self.recipes.values() if each.encoder}
 
+    def recipe_name(self, experiment: str, model: str) -> str:
+        return self.model(model).recipe or self.experiments[experiment].recipe
+
+    def encoder_of(self, experiment: str, model: str) -> str | None:
+        """Return the name of a model's encoder, if it is trained here with one."""
+        source = self.recipes[self.recipe_name(experiment, model)].encoder
+        return encoder_name(source) if source and not self.model(model).file else None
+
     def members(self, system: str) -> list[Member]:
         names = self.system(system).members
         return [Member(name, names[: place + 1].count(name)) for place, name in enumerate(names)]
@@ -200,7 +208,7 @@ class Plan(Settings):
     def network_modules(self, experiment: str, model: str) -> list[str]:
         """List the modules of a model's network. One from outside mrsed may build on the default."""
         chosen, default = self.model(model), Recipe.model_fields["network"].default
-        recipe = self.recipes[chosen.recipe or self.experiments[experiment].recipe]
+        recipe = self.recipes[self.recipe_name(experiment, model)]
         kind = (chosen.network or default) if chosen.file else recipe.network
         kinds = [kind, default] if is_foreign(kind) else [kind]
         return [architecture_class(each).__module__ for each in kinds]
@@ -229,13 +237,13 @@ class Plan(Settings):
     def training(self, experiment: str, model: str, run: int, replica: int) -> Training:
         chosen, resolution = self.experiments[experiment], self.model(model).resolution
         assert resolution, "a file is not trained"
-        recipe_name = self.model(model).recipe or chosen.recipe
+        recipe_name = self.recipe_name(experiment, model)
         recipe, front_end = self.recipes[recipe_name], self.front_end(chosen.corpus, resolution)
         with naming(where := f"resolutions.{resolution}, with the recipe {recipe_name}"):
             network = recipe.network_at(self.resolutions[resolution], front_end)
         _require_sane_size(network, recipe, where)
-        if recipe.encoder:
-            recipe = recipe.model_copy(update={"encoder": encoder_name(recipe.encoder)})
+        if encoder := self.encoder_of(experiment, model):
+            recipe = recipe.model_copy(update={"encoder": encoder})
         seed = int(digest([chosen.seed, model, run, replica])[:8], 16)
         return Training(network=network, recipe=recipe, seed=seed)
 
